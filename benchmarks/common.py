@@ -1,0 +1,42 @@
+"""What the benchmarks share: loading data sets, timing, and printing Markdown tables."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+
+def find_sets(*folders):
+    """Every .npz below the folders; each holds X_train, y_train, X_test and y_test."""
+    paths = [path for folder in folders for path in sorted(Path(folder).rglob("*.npz"))]
+    if not paths:
+        raise SystemExit(f"No .npz data sets below {', '.join(map(str, folders))}.")
+    return paths
+
+
+def load(path):
+    """Return X_train, y_train, X_test, y_test; half precision is widened, as peers need."""
+    with np.load(path) as data:
+        X_train, X_test = (data[name] for name in ("X_train", "X_test"))
+        dtype = np.promote_types(X_train.dtype, np.float32)
+        return X_train.astype(dtype), data["y_train"], X_test.astype(dtype), data["y_test"]
+
+
+def seconds(call, repeats=3):
+    """The shortest of several runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def header(*names):
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def row(*cells):
+    text = (f"{cell:.4g}" if isinstance(cell, float | np.floating) else str(cell) for cell in cells)
+    print("| " + " | ".join(text) + " |", flush=True)

@@ -1,0 +1,1 @@
+"""Time-series classification as one ordinary scikit-learn step."""

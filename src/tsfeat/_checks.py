@@ -1,0 +1,68 @@
+"""Refusals that both estimators share: bad parameters, absent devices and too little memory."""
+
+import re
+from collections.abc import Collection
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import psutil
+
+
+def require(ok: Any, name: str, value: Any, wanted: str) -> None:
+    if not ok:
+        raise ValueError(f"{name}={value!r} is not valid. Use {wanted}.")
+
+
+def is_integer(value: Any, minimum: float = 1) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= minimum
+
+
+def is_one_of(value: Any, *choices: str) -> bool:
+    return isinstance(value, str) and value in choices
+
+
+def require_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    require(is_one_of(value, *choices), name, value, "one of " + ", ".join(map(repr, choices)))
+
+
+def make_rng(random_state: Any) -> np.random.Generator:
+    """Return a private generator; `None` draws fresh entropy and leaves numpy's state alone."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    valid = random_state is None or isinstance(random_state, np.random.Generator)
+    require(
+        valid or is_integer(random_state, 0),
+        "random_state",
+        random_state,
+        "None, an integer of zero or more, or a numpy generator",
+    )
+    return np.random.default_rng(random_state)
+
+
+def check_device(device: Any) -> None:
+    """Refuse a device that is unknown or absent. The CPU needs no torch."""
+    known = isinstance(device, str) and re.fullmatch(r"cpu|cuda(:\d+)?", device)
+    require(known, "device", device, "'cpu', 'cuda' or 'cuda:<index>'")
+    if not has_device(device):
+        raise ValueError(
+            f"device={device!r} was asked for, but torch finds no such GPU. Use device='cpu', "
+            "or install a CUDA build of torch on a machine that has one."
+        )
+
+
+def has_device(device: str) -> bool:
+    if device == "cpu":
+        return True
+    import torch
+
+    return int(device.partition(":")[2] or 0) < torch.cuda.device_count()
+
+
+def check_memory(n_bytes: float, what: str, cure: str) -> None:
+    """Refuse, before allocating, a request larger than the machine's memory."""
+    if n_bytes > 2**28 and n_bytes > (total := psutil.virtual_memory().total):
+        raise ValueError(
+            f"{what} would take {n_bytes / 1e9:,.1f} GB, but this machine has "
+            f"{total / 1e9:,.1f} GB of memory. {cure}"
+        )

@@ -1,0 +1,194 @@
+"""Any accepted input -> one checked `Series`."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from tsfeat._series import Series
+
+_FORMS = (
+    "a table (n_series, n_timepoints), an array (n_series, n_channels, n_timepoints) "
+    "or a list of arrays"
+)
+
+
+def check_fitted(estimator: Any) -> None:
+    # scikit-learn's check builds the tags each time, which shows when predicting one series.
+    if not hasattr(estimator, "n_channels_in_"):
+        name = type(estimator).__name__
+        raise NotFittedError(f"This {name} is not fitted yet. Call fit with training data first.")
+
+
+def check_series(estimator: Any, X: Any, *, reset: bool) -> Series:
+    """Check `X`, and record its shape on the estimator (`reset`) or compare it with the record.
+
+    The record is `n_channels_in_` and `n_timepoints_in_` (the longest length), and for a table
+    scikit-learn's `n_features_in_` and `feature_names_in_`.
+    """
+    if not reset:
+        check_fitted(estimator)
+    source, is_table = _as_source(X)
+    n_channels = len(source[0])
+    if not reset and n_channels != estimator.n_channels_in_:
+        raise ValueError(
+            f"X has {n_channels} channel(s), but {type(estimator).__name__} was fitted on "
+            f"{estimator.n_channels_in_}. Pass the same channels, as (n_series, "
+            f"{estimator.n_channels_in_}, n_timepoints): X[None] makes a batch of one series, and "
+            "X.transpose(0, 2, 1) moves time to the last axis."
+        )
+    if is_table:
+        named = hasattr(X, "columns")
+        width = source[0].shape[1]
+        if reset or named or hasattr(estimator, "feature_names_in_") or (
+            width != getattr(estimator, "n_features_in_", width)
+        ):  # fmt: skip
+            table = X if named else np.empty((1, width))
+            validate_data(estimator, table, reset=reset, skip_check_array=True)
+    series = Series(source, _lengths(source))
+    if reset:
+        longest = int(series.lengths.max())
+        estimator.n_channels_in_, estimator.n_timepoints_in_ = n_channels, longest
+        if n_channels > longest and longest <= 64:
+            warnings.warn(
+                f"X has {n_channels} channels but only {longest} time points. If time is the "
+                "middle axis, pass X.transpose(0, 2, 1), or [x.T for x in X] for a list.",
+                stacklevel=3,
+            )
+    return series
+
+
+def _as_source(X: Any) -> tuple[np.ndarray | list[np.ndarray], bool]:
+    """Return a 3-D array or a list of 2-D ones, and whether `X` is a table."""
+    if sparse.issparse(X):
+        raise TypeError("Sparse input is not supported. Pass X.toarray().")
+    if _is_list_of_series(X):
+        return _as_list(X), False
+    values = _as_real(X, "X")
+    if values.ndim not in (2, 3):
+        cure = (
+            "Reshape your data with X.reshape(1, -1) if it is one series."
+            if values.ndim < 2
+            else "Merge the extra axes into channels with X.reshape(len(X), -1, X.shape[-1])."
+        )
+        raise ValueError(f"X is {values.ndim}-D, shape {values.shape}; expected {_FORMS}. {cure}")
+    if not values.size:
+        what = "feature(s)" if len(values) else "sample(s)"
+        raise ValueError(
+            f"X is empty: it has 0 {what} (shape={values.shape}) while a minimum of 1 is "
+            "required. Pass at least one series with one value."
+        )
+    return (values[:, None], True) if values.ndim == 2 else (values, False)
+
+
+def _is_list_of_series(X: Any) -> bool:
+    if not isinstance(X, list | tuple):
+        # An object array or a pandas or polars column, with a series in each cell
+        if getattr(X, "ndim", len(getattr(X, "shape", ()))) != 1:
+            return False
+        return len(X) > 0 and hasattr(next(iter(X)), "__len__")
+    if not X or isinstance(X[0], str) or not hasattr(X[0], "__len__"):
+        return False
+    is_nested_table = all(isinstance(row, list | tuple) and len(row) == len(X[0]) for row in X)
+    return not (is_nested_table and len(X[0]) and np.ndim(X[0][0]) == 0)
+
+
+def _as_list(X: Any) -> list[np.ndarray]:
+    source: list[np.ndarray] = []
+    for i, item in enumerate(X):
+        values = _as_real(item, f"Series {i}")
+        if values.ndim not in (1, 2):
+            raise ValueError(
+                f"Series {i} has shape {values.shape}. Pass each series as (n_timepoints,) or "
+                "(n_channels, n_timepoints)."
+            )
+        if not values.size:
+            raise ValueError(f"Series {i} is empty. Remove it, and its label.")
+        source.append(values if values.ndim == 2 else values[None])
+        if len(source[i]) != len(source[0]):
+            raise ValueError(
+                f"Series {i} has {len(source[i])} channels but series 0 has {len(source[0])}. "
+                "Give each series the same channels (NaN for a missing one); if time is the "
+                "first axis, pass [x.T for x in X]."
+            )
+    return source
+
+
+def _as_real(X: Any, name: str) -> np.ndarray:
+    """Return an array of real numbers, without a copy where `X` already holds one."""
+    if hasattr(X, "columns"):
+        return _table_values(X, name)
+    if hasattr(X, "detach"):  # torch; numpy has no bfloat16
+        X = X.detach().cpu()
+        X = X.float() if X.is_floating_point() and X.element_size() < 4 else X
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
+    try:
+        values = np.asarray(X)
+    except ValueError as error:
+        raise ValueError(f"{name} has channels of unequal length. Pad them with NaN.") from error
+    if values.dtype.kind in "fiub":
+        return values
+    if values.dtype.kind == "c":
+        raise ValueError(
+            f"Complex data not supported in {name}. Pass the real and imaginary parts as channels."
+        )
+    cure = "Convert it to numbers, or leave it out; labels go in y."
+    if values.dtype.kind != "O":
+        raise ValueError(f"{name} holds text or dates ({values.dtype}), not numbers. {cure}")
+    for index, value in np.ndenumerate(values):
+        if isinstance(value, str | bytes):
+            raise ValueError(f"{name} holds the text {value!r} at index {index}. {cure}")
+    return values.astype(np.float64)
+
+
+def _table_values(table: Any, name: str) -> np.ndarray:
+    values = np.asarray(table)
+    is_polars = hasattr(table, "to_series")
+    # polars turns dates into numbers when it merges columns
+    if values.dtype.kind in "fiub" and not (
+        is_polars and any(dtype.is_temporal() for dtype in table.dtypes)
+    ):
+        return values
+    columns = []
+    for j, label in enumerate(table.columns):
+        column = table.to_series(j) if is_polars else table.iloc[:, j]
+        if not is_polars and np.asarray(column).dtype.kind == "O":
+            column = column.to_numpy(dtype=object, na_value=np.nan)
+        try:
+            columns.append(_as_real(column, f"Column {label!r} of {name}"))
+        except TypeError as error:
+            raise ValueError(
+                f"Column {label!r} of {name} does not hold numbers. Convert it, or leave it out."
+            ) from error
+    return np.column_stack(columns) if columns else np.empty(values.shape)
+
+
+def _lengths(source: np.ndarray | list[np.ndarray]) -> np.ndarray:
+    """Return each length without trailing padding, refusing infinity and series with no value."""
+    if isinstance(source, list):
+        return np.concatenate([_block_lengths(x[None], i) for i, x in enumerate(source)])
+    step = max(1, 2**20 // source[0].size)
+    return np.concatenate(
+        [_block_lengths(source[i : i + step], i) for i in range(0, len(source), step)]
+    )
+
+
+def _block_lengths(block: np.ndarray, first: int) -> np.ndarray:
+    finite = np.isfinite(block)
+    if finite.all():
+        return np.full(len(block), block.shape[2], dtype=np.int64)
+    if np.isinf(block).any():
+        i, channel, t = np.argwhere(np.isinf(block))[0]
+        raise ValueError(
+            f"Series {first + i} holds infinity in channel {channel} at time point {t}. Replace "
+            "it with a finite value, or with NaN to have it interpolated."
+        )
+    present = finite.any(axis=1)
+    empty = np.flatnonzero(~present.any(axis=1))
+    if len(empty):
+        raise ValueError(f"Series {first + empty[0]} is all NaN. Remove it, and its label.")
+    return (block.shape[2] - present[:, ::-1].argmax(axis=1)).astype(np.int64)

@@ -1,0 +1,141 @@
+"""Class labels, class weights, groups, and folds that respect them."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import column_or_1d
+
+
+def encode_labels(y: Any, n_series: int, *, min_classes: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes, in the labels' own type, and each series' index into them."""
+    if y is None:
+        raise ValueError(
+            "This estimator requires y to be passed, but the target y is None. Pass class labels, "
+            'or use ALTTransformer(output="scaled") with the default statistics, which needs none.'
+        )
+    y = _column(y, n_series, "label")
+    if y.dtype.kind == "c" or (y.dtype.kind == "f" and (y != np.floor(y)).any()):
+        raise ValueError(
+            "Unknown label type: y is continuous, but class labels are needed. For regression, "
+            'put a regressor after ALTTransformer(output="scaled") with the default statistics.'
+        )
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < min_classes:
+        raise ValueError(
+            f"y has only one class, {classes.tolist()[0]!r}. Add series of another class, or put "
+            'an outlier detector after ALTTransformer(output="scaled").'
+        )
+    return classes, codes
+
+
+def encode_groups(groups: Any, n_series: int) -> np.ndarray | None:
+    """Number the groups from zero."""
+    if groups is None:
+        return None
+    return np.unique(_column(groups, n_series, "group"), return_inverse=True)[1]
+
+
+def _column(values: Any, n_series: int, noun: str) -> np.ndarray:
+    # numpy would turn a NaN or a number among strings into text, and pandas' nullable integers
+    # and booleans reach it as floats; as objects, all keep their type.
+    if isinstance(values, list | tuple):
+        values = np.array(values, dtype=object)
+        retype = True
+    else:
+        retype = False
+        values = np.asarray(values)
+    if values.ndim != 1:
+        values = column_or_1d(values, warn=True)
+    if len(values) != n_series:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {n_series} series but {len(values)} "
+            f"{noun}s. Pass one {noun} per series."
+        )
+    if values.dtype.kind == "O":
+        is_text = np.array([isinstance(value, str) for value in values])
+        missing = ~is_text & [_is_missing(value) for value in values]
+        if not missing.any():
+            if is_text.any() and not is_text.all():
+                i, j = is_text.argmax(), is_text.argmin()
+                raise ValueError(
+                    f"The {noun}s mix text ({values[i]!r}, series {i}) with other values "
+                    f"({values[j]!r}, series {j}). Convert them to one type."
+                )
+            if retype or not is_text.any():
+                values = np.array(values.tolist())
+    else:
+        missing = ~np.isfinite(values) if values.dtype.kind in "fMm" else np.zeros(1, bool)
+    if missing.any():
+        i = missing.argmax()
+        raise ValueError(
+            f"The {noun} of series {i} is missing (NaN, None or infinity): {values[i]}. "
+            f"Give it a {noun}, or remove the series."
+        )
+    return values
+
+
+def _is_missing(value: Any) -> bool:
+    if isinstance(value, Real):
+        return not np.isfinite(float(value))
+    return value is None or str(value) in ("<NA>", "NaT")
+
+
+def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Return one weight per class, for `None`, `"balanced"` or a dict keyed by label."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        counts = np.bincount(codes, minlength=len(classes))
+        return len(codes) / (np.count_nonzero(counts) * np.maximum(counts, 1))
+    if not isinstance(class_weight, dict):
+        raise ValueError(
+            f"class_weight={class_weight!r} is not valid. Use None, 'balanced' or a dict from "
+            "label to weight."
+        )
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    # A fold may lack a class, so spare keys are a mistake only while some class has no weight.
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown}, not in y. Use the labels {labels}.")
+    weights = [class_weight.get(label, 1.0) for label in labels]
+    if not all(isinstance(w, Real) and 0 <= float(w) < np.inf for w in weights) or not any(weights):
+        raise ValueError(
+            f"class_weight={class_weight!r} is not valid. Use finite weights of zero or more, "
+            "at least one of them positive."
+        )
+    return np.array(weights, dtype=np.float64)
+
+
+def stratified_folds(
+    codes: np.ndarray, units: np.ndarray, n_folds: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return each series' fold, with classes spread evenly and every unit kept whole.
+
+    `units` numbers the groups from zero. Unlike `StratifiedGroupKFold`, this takes classes
+    smaller than `n_folds` and a million units. With fewer units than folds, some folds are empty.
+    """
+    sizes = np.bincount(units)
+    n_classes = codes.max() + 1
+    fold_of_unit = np.zeros(len(sizes), dtype=np.intp)
+    held = np.zeros((n_folds, n_classes))  # share of each class in each fold
+    totals = np.maximum(np.bincount(codes), 1)
+
+    # Up to a thousand of the largest units go, one by one, where their classes are scarcest.
+    order = rng.permutation(len(sizes))
+    order = order[np.argsort(-sizes[order], kind="stable")]
+    n_large = min(np.count_nonzero(sizes > 1), 1000)
+    by_unit, ends = codes[np.argsort(units, kind="stable")], np.cumsum(sizes)
+    for unit in order[:n_large]:
+        members = by_unit[ends[unit] - sizes[unit] : ends[unit]]
+        share = np.bincount(members, minlength=n_classes) / totals
+        fold = np.lexsort((held.sum(axis=1), held @ share))[0]
+        fold_of_unit[unit] = fold
+        held[fold] += share
+
+    # The rest are dealt out in turn, class by class.
+    rest = order[n_large:]
+    rest = rest[np.argsort(by_unit[ends[rest] - 1], kind="stable")]
+    turns = np.argsort(held.sum(axis=1), kind="stable")
+    fold_of_unit[rest] = turns[np.arange(len(rest)) % n_folds]
+    return fold_of_unit[units]

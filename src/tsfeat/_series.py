@@ -1,0 +1,142 @@
+"""A checked batch of series, read piece by piece so that the input is never copied whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsfeat._jit import kernel
+
+# Standardised values stop here, so that a wild spike stays a spike and nothing overflows.
+LIMIT = 1e4
+
+
+@dataclass(frozen=True)
+class Series:
+    """Series as the user stores them, in any real dtype, and their lengths without padding."""
+
+    source: np.ndarray | list[np.ndarray]  # (n, n_channels, T), or n of (n_channels, T_i)
+    lengths: np.ndarray  # (n,)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.source[0])
+
+    def take(self, rows: np.ndarray | slice) -> "Series":
+        lengths = self.lengths[rows]
+        if isinstance(self.source, np.ndarray):
+            return Series(self.source[rows, :, : lengths.max()], lengths)
+        if isinstance(rows, slice):
+            return Series(self.source[rows], lengths)
+        return Series([self.source[row] for row in rows], lengths)
+
+    def chunks(self, max_values: int, max_rows: int | None = None) -> list[np.ndarray]:
+        """Split the rows into sets of similar length that hold at most `max_values` once padded.
+
+        A series larger than that gets a chunk of its own.
+        """
+        order = np.argsort(-self.lengths, kind="stable")
+        chunks, start = [], 0
+        while start < len(order):
+            fitting = max_values // (self.n_channels * int(self.lengths[order[start]]))
+            stop = start + max(1, min(fitting, max_rows or fitting))
+            chunks.append(order[start:stop])
+            start = stop
+        return chunks
+
+    def raw(self) -> np.ndarray:
+        """Copy to float64, (n, n_channels, longest), with NaN in gaps and padding."""
+        longest = self.lengths.max()
+        if isinstance(self.source, np.ndarray):
+            return np.array(self.source[:, :, :longest], dtype=np.float64, order="C")
+        block = np.full((len(self), self.n_channels, longest), np.nan)
+        for row, values in zip(block, self.source, strict=True):
+            row[:, : values.shape[1]] = values[:, :longest]
+        return block
+
+    def read(
+        self, center: np.ndarray, scale: np.ndarray, limit: float = LIMIT, dtype: type = np.float32
+    ) -> np.ndarray:
+        """Return `(x - center) / scale` per channel, clipped to `limit`, (n, n_channels, longest).
+
+        Gaps are interpolated, a channel without values is `center`, and padding is zero.
+        """
+        block = self.raw()
+        out: np.ndarray = np.zeros(block.shape, dtype)
+        _standardise(block, self.lengths.copy(), np.array(center), 1 / scale, float(limit), out)
+        return out
+
+
+@kernel
+def _standardise(
+    block: np.ndarray,
+    lengths: np.ndarray,
+    center: np.ndarray,
+    gain: np.ndarray,
+    limit: float,
+    out: np.ndarray,
+) -> None:
+    for i in range(block.shape[0]):
+        for c in range(block.shape[1]):
+            x, z, length = block[i, c], out[i, c], lengths[i]
+            mean, factor = center[c], gain[c]
+            gaps = 0
+            for t in range(length):
+                gaps += x[t] != x[t]
+            if gaps == length:
+                continue
+            if gaps:
+                known = -1
+                for t in range(length + 1):
+                    if t == length or x[t] == x[t]:
+                        left, right = x[known if known >= 0 else t], x[t if t < length else known]
+                        for u in range(known + 1, t):
+                            x[u] = left + (right - left) * (u - known) / (t - known)
+                        known = t
+            for t in range(length):
+                value = (x[t] - mean) * factor
+                z[t] = limit if value > limit else -limit if value < -limit else value
+
+
+def channel_scaling(series: Series) -> tuple[np.ndarray, np.ndarray]:
+    """Return each channel's mean and deviation, with the outer 0.5% at each end clipped.
+
+    A channel that never varies gets an infinite deviation: nothing can be learned from it, so it
+    reads as zero from then on.
+    """
+    per_channel = min(2**16, 2**23 // series.n_channels)
+    count = int(np.clip(per_channel / series.lengths.mean(), 32, None))
+    sample = series.take(np.linspace(0, len(series) - 1, min(count, len(series))).astype(np.intp))
+    stride = int(sample.lengths.sum() // (8 * per_channel)) | 1  # thins very long series
+    pieces = []
+    for rows in sample.chunks(2**20):
+        block = sample.take(rows).raw()[:, :, ::stride]
+        pieces.append(block.transpose(1, 0, 2).reshape(series.n_channels, -1).copy())
+    center, scale = np.array([_clipped_moments(x) for x in np.hstack(pieces)]).T.copy()
+
+    flat = np.flatnonzero(np.isinf(scale))
+    if len(flat):  # flat in the sample, but perhaps not everywhere
+        low, high = np.full((2, len(flat)), np.nan)
+        for rows in series.chunks(2**20):
+            block = series.take(rows).raw()[:, flat]
+            low = np.fmin(low, np.fmin.reduce(block, axis=(0, 2)))
+            high = np.fmax(high, np.fmax.reduce(block, axis=(0, 2)))
+        center[flat] = np.nan_to_num(np.clip(center[flat], low, high))
+        scale[flat] = np.where(high > low, high - low, np.inf)
+    return center, scale
+
+
+def _clipped_moments(values: np.ndarray) -> tuple[float, float]:
+    values = np.sort(values[~np.isnan(values)])
+    if not len(values):
+        return 0.0, np.inf
+    cut = min(-(-len(values) // 200), (len(values) - 1) // 2)
+    median = values[len(values) // 2]
+    offsets = np.clip(values, values[cut], values[-1 - cut]) - median
+    spread = max(-offsets[0], offsets[-1])
+    if spread > 0:  # dividing first keeps the squares in range
+        return median + offsets.mean(), spread * (offsets / spread).std()
+    events = np.abs(values[values != median] - median)
+    return median, float(np.quantile(events, 0.5, method="lower")) if len(events) else np.inf

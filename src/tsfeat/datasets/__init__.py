@@ -1,0 +1,5 @@
+"""From files, tables and long recordings to `X` and `y`."""
+
+from tsfeat.datasets._synthetic import make_series
+
+__all__ = ["make_series"]
