@@ -22,6 +22,15 @@ def load(path):
         return X_train.astype(dtype), data["y_train"], X_test.astype(dtype), data["y_test"]
 
 
+def resample(data, seed):
+    """Another split of the same series, with as many of each class on each side."""
+    X, y, n = np.concatenate(data[::2]), np.concatenate(data[1::2]), len(data[1])
+    order, rng = np.arange(len(y)), np.random.default_rng(seed)
+    for label in np.unique(y):
+        order[y == label] = rng.permutation(order[y == label])
+    return X[order[:n]], y[:n], X[order[n:]], y[n:]
+
+
 def seconds(call, repeats=3):
     """The shortest of several runs."""
     times = []

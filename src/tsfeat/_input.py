@@ -192,3 +192,18 @@ def _block_lengths(block: np.ndarray, first: int) -> np.ndarray:
     if len(empty):
         raise ValueError(f"Series {first + empty[0]} is all NaN. Remove it, and its label.")
     return (block.shape[2] - present[:, ::-1].argmax(axis=1)).astype(np.int64)
+
+
+def check_input_features(estimator: Any, input_features: Any) -> None:
+    """Check the argument of `get_feature_names_out`, in scikit-learn's words."""
+    check_fitted(estimator)
+    if input_features is None:
+        return
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is not None and not np.array_equal(names, input_features):
+        raise ValueError("input_features is not equal to feature_names_in_. Leave it out.")
+    if len(input_features) != (width := getattr(estimator, "n_features_in_", len(input_features))):
+        raise ValueError(
+            f"input_features should have length equal to number of features ({width}), got "
+            f"{len(input_features)}. Leave it out."
+        )

@@ -29,6 +29,16 @@ def encode_labels(y: Any, n_series: int, *, min_classes: int = 2) -> tuple[np.nd
     return classes, codes
 
 
+def holds_classes(y: Any) -> bool:
+    """Tell class labels from no target, a continuous one, or several."""
+    if y is None:
+        return False
+    y = np.asarray(y)
+    if y.dtype.kind == "O" and all(isinstance(value, Real) for value in y.flat):
+        y = y.astype(np.float64)
+    return y.shape[1:] in ((), (1,)) and not (y.dtype.kind == "f" and (y != np.floor(y)).any())
+
+
 def encode_groups(groups: Any, n_series: int) -> np.ndarray | None:
     """Number the groups from zero."""
     if groups is None:

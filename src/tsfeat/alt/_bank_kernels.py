@@ -1,0 +1,183 @@
+"""The inner loops of the per-law statistics, on the CPU.
+
+One series at a time meets one panel at a time. A panel's banks sit side by side in the lanes and
+their laws in the rows, so a short series, a lone series and a ragged batch all fill the registers.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tsfeat._jit import inline, kernel
+from tsfeat._simd import (
+    LANES,
+    absolute,
+    fma,
+    full,
+    load,
+    max_of_rows,
+    spread,
+    sqrt,
+    store,
+    to_float32,
+    where,
+)
+
+LAWS = 8  # per bank
+PANEL = LAWS * LANES  # laws per panel
+_WIN = 1 << 16  # a counter holds wins in its upper half and threshold crossings in its lower
+
+
+@inline
+def _tabulate(z: np.ndarray, i: int, length: int, table: np.ndarray) -> None:
+    """Fill row 2c with channel c's running sum and row 2c + 1 with its values.
+
+    A difference within the first is a moving sum, and within the second a moving sum of slopes.
+    """
+    for c in range(z.shape[1]):
+        running = 0.0
+        for t in range(length):
+            table[2 * c, t] = running
+            table[2 * c + 1, t] = z[i, c, t]
+            running += z[i, c, t]
+        table[2 * c, length] = running
+        table[2 * c + 1, length] = z[i, c, length - 1]
+
+
+@inline
+def _fill_view(
+    table: np.ndarray,
+    length: int,
+    sources: np.ndarray,
+    mix: np.ndarray,
+    g: int,
+    start: int,
+    spacing: int,
+    step: int,
+    n_points: int,
+    smooth: np.ndarray,
+    view: np.ndarray,
+) -> None:
+    """Fill `view[p]` with panel g's views at the times `start + p * spacing`."""
+    n_sources, width = sources.shape[1], smooth.shape[1]
+    edge, share = start - step // 2, 1.0 / step
+    # Between these two points a moving average lies within the series.
+    inner = min(max(0, -(edge // spacing)), n_points)
+    outer = max(min((length - step - edge) // spacing + 1, n_points), inner)
+    for m in range(n_sources):
+        row = sources[g, m]
+        p = 0
+        while p < n_points:
+            t = edge + p * spacing
+            if spacing == 1 and inner <= p <= outer - LANES:
+                at = row * table.shape[1] + t
+                moving = load(table, at + step, 1) - load(table, at, 1)
+                store(smooth, m * width + p, to_float32(moving * share))
+                p += LANES
+            else:
+                low, high = (
+                    np.uintp(min(max(t, 0), length)),
+                    np.uintp(min(max(t + step, 0), length)),
+                )
+                moving = table[np.uintp(row), high] - table[np.uintp(row), low]
+                smooth[np.uintp(m), np.uintp(p)] = moving * share
+                p += 1
+    for p in range(0, n_points, 8):
+        mixed = full(np.float32(0), 8)
+        for m in range(n_sources):
+            weight = load(mix, (g * n_sources + m) * LANES, 1)
+            mixed = fma(weight, spread(smooth, m * width + p, 8), mixed)
+        store(view, p * LANES, mixed)
+
+
+@inline
+def _respond(laws: np.ndarray, g: int, l: int, view: np.ndarray, at: int, gap: int, on: Any) -> Any:
+    """Return every law's response, (LAWS, LANES); NaN, which wins nothing, for banks not `on`."""
+    taps = g * laws.shape[1] * PANEL
+    v = load(laws, taps, LAWS) * where(on, load(view, at * LANES, 1), np.nan)
+    for j in range(1, l):
+        v = fma(load(laws, taps + j * PANEL, LAWS), load(view, (at + j * gap) * LANES, 1), v)
+    return v
+
+
+@kernel
+def count(
+    z: np.ndarray,  # (n, n_channels, T)
+    lengths: np.ndarray,  # (n,)
+    kinds: np.ndarray,  # (n,), each series' row of `bounds`
+    bounds: np.ndarray,  # (n_lengths, n_panels, 2, LANES), first and past-the-last positions
+    grid: np.ndarray,  # (n_panels, 7), see `_banks.make_grid`
+    sources: np.ndarray,
+    mix: np.ndarray,
+    laws: np.ndarray,
+    thresholds: np.ndarray,
+    table: np.ndarray,
+    smooth: np.ndarray,
+    view: np.ndarray,
+    out: np.ndarray,  # (n, n_panels, 3, LAWS, LANES)
+) -> None:
+    n_panels = len(grid)
+    for i in range(len(z)):
+        length = lengths[i]
+        _tabulate(z, i, length, table)
+        for g in range(n_panels):
+            l, step, stride, spacing = grid[g, 0], grid[g, 1], grid[g, 2], grid[g, 3]
+            gap, hop, tile = grid[g, 4], grid[g, 5], grid[g, 6]
+            first = load(bounds, (kinds[i] * n_panels + g) * 2 * LANES, 1)
+            stop = load(bounds, ((kinds[i] * n_panels + g) * 2 + 1) * LANES, 1)
+            size = to_float32(stop - first)
+            share = where(size > 0, 1 / size, 0)
+            o = (i * n_panels + g) * 3 * PANEL
+            n_positions = (length + stride - 1) // stride
+            for begin in range(0, n_positions, tile):
+                n = min(tile, n_positions - begin)
+                start, n_points = (
+                    begin * stride - (l - 1) * step // 2,
+                    (n - 1) * hop + (l - 1) * gap + 1,
+                )
+                _fill_view(
+                    table, length, sources, mix, g, start, spacing, step, n_points, smooth, view
+                )
+                counts, sums = full(np.int32(0), LAWS), full(np.float32(0), LAWS)
+                for p in range(n):
+                    on = (first <= begin + p) & (stop > begin + p)
+                    v = _respond(laws, g, l, view, p * hop, gap, on)
+                    counts = where(v > load(thresholds, g * PANEL, LAWS), counts + 1, counts)
+                    best = max_of_rows(v)
+                    wins = v == best
+                    counts = where(wins, counts + _WIN, counts)
+                    sums = where(wins, sums + absolute(best), sums)
+                above, won = to_float32(counts & (_WIN - 1)), to_float32(counts >> 16)
+                if begin:
+                    above += load(out, o, LAWS)
+                    won += load(out, o + PANEL, LAWS)
+                    sums += load(out, o + 2 * PANEL, LAWS)
+                if begin + n == n_positions:
+                    above, won, sums = above * share, sqrt(won * share), sqrt(sums * share)
+                store(out, o, above)
+                store(out, o + PANEL, won)
+                store(out, o + 2 * PANEL, sums)
+
+
+@kernel
+def sample_views(
+    z: np.ndarray,
+    lengths: np.ndarray,
+    places: np.ndarray,  # (n_places, 4): series, panel, bank and time, sorted by series
+    grid: np.ndarray,
+    sources: np.ndarray,
+    mix: np.ndarray,
+    table: np.ndarray,
+    smooth: np.ndarray,
+    view: np.ndarray,
+    out: np.ndarray,  # (n_places, n_points), a step apart
+) -> None:
+    n_points = out.shape[1]
+    for n in range(len(places)):
+        i, g, bank, start = places[n, 0], places[n, 1], places[n, 2], places[n, 3]
+        if n == 0 or i != places[n - 1, 0]:
+            _tabulate(z, i, lengths[i], table)
+        step = grid[g, 1]
+        _fill_view(table, lengths[i], sources, mix, g, start, step, step, n_points, smooth, view)
+        for p in range(n_points):
+            out[n, p] = view[p, bank]

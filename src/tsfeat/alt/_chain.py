@@ -1,0 +1,121 @@
+"""The way from series to output, chunk by chunk: input, laws, statistics, scaling, read-out."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tsfeat._parallel import in_parallel
+from tsfeat._series import Series
+from tsfeat.alt._banks import STATISTICS, bank_features
+from tsfeat.alt._digests import digest, look_up
+from tsfeat.alt._paper import pooled_features, reduce_on_cpu
+from tsfeat.alt._scaling import Scaling, apply_scaling, cast_votes
+
+Progress = Callable[[float], Any]
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The fitted arrays that a worker needs. The chain ends at the first stage that is None."""
+
+    center: np.ndarray
+    scale: np.ndarray
+    paper: bool
+    laws: dict[str, Any] | None = None  # see `_banks`, or with `paper` see `_paper`
+    scaling: Scaling | None = None
+    readout: dict[str, Any] | None = None
+    device: str = "cpu"
+
+    def read(self, part: Series) -> np.ndarray:
+        if self.paper:  # its features are of the values as they are, spikes and all
+            return part.read(self.center, self._units, limit=1e30)
+        return part.read(self.center, self.scale)
+
+    @property
+    def _units(self) -> np.ndarray:
+        return np.where(np.isinf(self.scale), 1.0, self.scale)
+
+    @property
+    def feature_shape(self) -> tuple[int, ...]:
+        """(window, class, statistic, channel) for the paper, else (panel, statistic, law, bank)."""
+        assert self.laws is not None
+        n_windows = len(self.laws["windows"])
+        if not self.paper:
+            return n_windows, len(STATISTICS), *self.laws["origins"].shape[1:]
+        n_classes = self.laws["pools"][0]["counts"].shape[1]
+        return n_windows, n_classes, len(self.laws["statistics"]), len(self.center)
+
+    def __call__(self, part: Series, digests: bool) -> tuple[np.ndarray, np.ndarray | None]:
+        z = self.read(part)
+        if self.laws is None:
+            return digest(z, part.lengths), None
+        hashes = digest(z, part.lengths) if digests or self.paper else None
+        if self.device != "cpu":
+            from tsfeat.alt import _torch
+
+        if self.paper:
+            assert hashes is not None
+            meets = np.zeros(len(z), dtype=np.intp)
+            found, places = look_up(self.laws["digests"], hashes)
+            meets[found] = self.laws["meets"][places]
+            reduce = reduce_on_cpu if self.device == "cpu" else _torch.reducer(self.device)
+            values = pooled_features(
+                self.laws, z, part.lengths, meets, self.center, self._units, reduce
+            )
+        elif self.device == "cpu":
+            values = bank_features(self.laws, z, part.lengths)
+        else:  # the features stay on the device until they are votes
+            network = _torch.BankNetwork(self.laws, self.scaling, self.readout)
+            return _torch.run_banks(network, z, part.lengths, self.device), hashes
+        if self.scaling is not None:
+            values = apply_scaling(values, self.scaling)
+        if self.readout is not None:
+            values = cast_votes(values, self.readout["coef"], self.readout["intercept"])
+        return values, hashes
+
+    def run(
+        self,
+        series: Series,
+        n_workers: int,
+        progress: Progress,
+        recall: Callable[[np.ndarray, np.ndarray], None] | None = None,
+    ) -> np.ndarray:
+        """Return the output for every series. `recall(values, digests)` may amend each chunk's."""
+        max_values, max_rows = self._chunk_limits(series, n_workers)
+        if self.device != "cpu":
+            n_workers = 1
+        jobs = ((series.take(rows), bool(recall)) for rows in series.chunks(max_values, max_rows))
+        results = in_parallel(self, jobs, n_workers)
+        out = None
+        for rows, (values, hashes) in zip(
+            series.chunks(max_values, max_rows), results, strict=True
+        ):
+            if recall:
+                recall(values, hashes)
+            if out is None:
+                out = np.empty((len(series), *values.shape[1:]), dtype=values.dtype)
+            out[rows] = values
+            progress(len(values))
+        assert out is not None
+        return out
+
+    def _chunk_limits(self, series: Series, n_workers: int) -> tuple[int, int | None]:
+        """Keep a chunk's values and features to a few megabytes, and every worker busy."""
+        if self.laws is None:
+            return 2**19, None
+        shape = self.feature_shape
+        n_features = math.prod(shape)
+        if self.device != "cpu":
+            return 2**24, max(1, 2**26 // n_features)
+        max_values = 2**19
+        if self.paper:  # it holds a few values per row and class, for one channel at a time
+            max_values = min(max_values, 2**19 * series.n_channels // (shape[1] * shape[2]))
+        max_rows = max(1, 2**21 // n_features)
+        if n_workers > 1:
+            least = 1 if self.paper else 2**12 // int(series.lengths[0]) + 1  # pays for a thread
+            n_chunks = -(-len(series) // (max_rows * n_workers)) * n_workers
+            max_rows = min(max_rows, max(least, -(-len(series) // n_chunks)))
+        return max_values, max_rows

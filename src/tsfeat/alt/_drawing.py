@@ -1,0 +1,125 @@
+"""Drawing banks at random: their views from the channels, their laws from the training series."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tsfeat._series import Series
+from tsfeat._simd import LANES
+from tsfeat.alt._bank_kernels import LAWS, sample_views
+from tsfeat.alt._banks import Banks, make_grid, scratch
+from tsfeat.alt._laws import find_laws
+
+_POOL = 6  # channels that a panel's banks choose from, and as many for their slopes
+
+
+def draw_banks(
+    series: Series,
+    read: Callable[[Series], np.ndarray],
+    rows: np.ndarray,
+    codes: np.ndarray,
+    windows: np.ndarray,
+    n_banks: int,
+    channel_weights: np.ndarray,
+    rng: np.random.Generator,
+) -> Banks:
+    """Draw `n_banks` banks for each of `windows`, with laws from the series in `rows`.
+
+    `codes` are the classes of those rows.
+    """
+    banks = {"windows": windows, **_draw_views(len(windows), channel_weights, rng)}
+    shape = (len(windows), LAWS, LANES)
+
+    # The classes take turns within each bank.
+    sizes = np.bincount(codes)
+    turns = np.resize(rng.permutation(np.flatnonzero(sizes)), np.prod(shape))
+    origins = turns.reshape(-1, LANES, LAWS).transpose(0, 2, 1)
+    picks = (np.cumsum(sizes) - sizes)[origins] + rng.integers(sizes[origins])
+    givers = rows[np.argsort(codes, kind="stable")[picks]]
+    testers = rows[rng.integers(len(rows), size=shape)]
+
+    l, s = windows[:, 0, None, None], windows[:, 1, None, None]
+    overhang = np.where(banks["padded"][:, None], (l - 1) * s // 2, 0)
+    free = [
+        series.lengths[givers] - (2 * l - 2) * s,
+        series.lengths[testers] - (l - 1) * s + 2 * overhang,
+    ]
+    begin, end = banks["parts"][:, :, None]
+    starts = (rng.uniform(begin, end, (2, *shape)) * np.maximum(free, 1)).astype(np.int64)
+    starts[1] -= overhang
+    stretches, probes = _views_at(banks, series, read, np.stack([givers, testers]), starts)
+
+    # A flat stretch has many laws. The noise picks one at random, so that a bank's laws differ.
+    stretches = stretches + rng.uniform(-1e-6, 1e-6, stretches.shape)
+    laws = np.zeros((*shape, l.max()))
+    for length in np.unique(l):
+        panels = windows[:, 0] == length
+        points = stretches[panels, ..., : 2 * length - 1].reshape(-1, 2 * length - 1)
+        laws[panels, ..., :length] = find_laws(points).reshape(-1, LAWS, LANES, length)
+    laws *= rng.choice([-1, 1], (*shape, 1))
+    responses = (laws * probes[..., : l.max()]).sum(axis=-1)
+    return banks | {
+        "laws": np.ascontiguousarray(laws.transpose(0, 3, 1, 2), dtype=np.float32),
+        # Nudged, so that the series that gave a threshold does not tie with it.
+        "thresholds": (responses + 1e-4 * np.abs(responses) + 1e-5).astype(np.float32),
+        "origins": origins[..., :n_banks].astype(np.int32),
+    }
+
+
+def _draw_views(n_panels: int, channel_weights: np.ndarray, rng: np.random.Generator) -> Banks:
+    """Half the banks read slopes, half are padded, and a quarter count only a part.
+
+    The kinds alternate, so that a panel with few banks has its share of each.
+    """
+    lane = np.arange(LANES) + np.arange(n_panels)[:, None]
+    slope = lane % 2
+    width = rng.uniform(0.2, 0.6, lane.shape)
+    start = rng.uniform(-0.1, 1.1 - width)
+    partial = rng.permuted(lane % 4 == 0, axis=1)
+    parts = np.clip([np.where(partial, start, 0), np.where(partial, start + width, 1)], 0, 1)
+
+    # Sorting exponential waiting times draws without replacement, in proportion to the weights.
+    live = np.flatnonzero(channel_weights)
+    waits = rng.exponential(size=(n_panels, 2, len(live))) / channel_weights[live]
+    pool = live[np.argsort(waits)[..., :_POOL]]  # (n_panels, 2, size)
+    size = pool.shape[2]
+    offered = channel_weights[pool][np.arange(n_panels)[:, None], slope]  # (n_panels, LANES, size)
+    ranks = np.argsort(rng.exponential(size=offered.shape) / offered).argsort()
+    chosen = ranks < rng.integers(1, min(size, 3) + 1, (*lane.shape, 1))
+    signs = chosen * rng.choice([-1, 1], chosen.shape)
+    mix = np.concatenate([signs * (slope == kind)[..., None] for kind in (0, 1)], axis=2)
+    return {
+        "sources": (2 * pool + np.arange(2)[:, None]).reshape(n_panels, -1),
+        "mix": np.ascontiguousarray(mix.transpose(0, 2, 1), dtype=np.float32),
+        "padded": lane // 2 % 2 == 0,
+        "parts": parts,
+    }
+
+
+def _views_at(
+    banks: Banks,
+    series: Series,
+    read: Callable[[Series], np.ndarray],
+    rows: np.ndarray,
+    starts: np.ndarray,
+) -> np.ndarray:
+    """Return `2l - 1` points of each bank's view; `rows` and `starts` are (2, G, LAWS, LANES)."""
+    _, panel, _, bank = np.indices(rows.shape)
+    needed, which = np.unique(rows.ravel(), return_inverse=True)
+    places = np.stack([which, panel.ravel(), bank.ravel(), starts.ravel()], axis=1)
+    grid, _ = make_grid(banks["windows"])
+    n_points = 2 * int(grid[:, 0].max()) - 1
+    points = np.empty((len(places), n_points), dtype=np.float32)
+    for chunk in Series(series.source[:1], series.lengths[needed]).chunks(2**20):
+        part = series.take(needed[chunk])
+        local = np.full(len(needed), -1)
+        local[chunk] = np.arange(len(chunk))
+        here = np.flatnonzero(local[which] >= 0)
+        here = here[np.argsort(which[here])]
+        wanted = places[here]
+        wanted[:, 0] = local[wanted[:, 0]]
+        z, out = read(part), np.empty((len(here), n_points), dtype=np.float32)
+        work = scratch(z, banks["sources"].shape[1], n_points)
+        sample_views(z, part.lengths, wanted, grid, banks["sources"], banks["mix"], *work, out)
+        points[here] = out
+    return points.reshape(*rows.shape, n_points)

@@ -1,0 +1,147 @@
+"""The paper's statistics: each class's laws pooled into a few numbers (its steps 2 to 7).
+
+A model is a dict with `statistics` (names), `windows` (rows l, s, k) and `pools`, one per window.
+A pool has `counts`, (3, n_classes): the laws of each class in all, and in each half of the learn
+series. Its `laws` are (n_channels, n_blocks, l + 1, 16), each followed by its sum, and its
+`ranges`, (3, n_classes, 2), say where those sets lie. `factors` and `factor_ranges` have the same
+form and hold `R` from `P' = QR`: at most `l` vectors with the sum of squares of all the laws,
+which is all that a row mean needs.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tsfeat._checks import is_one_of, require
+from tsfeat._simd import LANES, aligned
+from tsfeat.alt._paper_kernels import TILE, reduce_rows
+
+Pools = dict[str, Any]
+_NAME = re.compile(r"(mean|all|p(?:100|\d\d?(?:\.\d+)?))-(mean|variance|moment3|moment4|kurtosis)")
+
+
+def check_statistics(statistics: Any) -> list[str] | None:
+    """Return the names, or None for `"auto"`."""
+    if is_one_of(statistics, "auto"):
+        return None
+    require(
+        isinstance(statistics, list | tuple | np.ndarray)
+        and len(statistics)
+        and all(isinstance(name, str) and _NAME.fullmatch(name) for name in statistics),
+        "statistics",
+        statistics,
+        "'auto' or a list such as ['mean-mean', 'p5-variance']. Before the dash comes 'mean', "
+        "'all' or a percentile 'p0' to 'p100'; after it 'mean', 'variance', 'moment3', 'moment4' "
+        "or 'kurtosis'",
+    )
+    return [str(name) for name in statistics]
+
+
+def plan(statistics: list[str]) -> tuple[list[str], bool, bool]:
+    """Return the percentiles needed, and whether row means and higher row moments are."""
+    percentiles = sorted({name.split("-")[0] for name in statistics if name[0] == "p"})
+    means = any(name.startswith("mean-") or name == "all-mean" for name in statistics)
+    moments = any(name.startswith("all-") and name != "all-mean" for name in statistics)
+    return percentiles, means, moments
+
+
+def reduce_on_cpu(
+    z: np.ndarray,
+    offset: float,
+    n_rows: np.ndarray,
+    step: int,
+    stride: int,
+    laws: np.ndarray,
+    ranges: np.ndarray,
+    shares: np.ndarray,
+    n_moments: int,
+) -> np.ndarray:
+    """See `reduce_rows`."""
+    out = np.zeros((len(z), ranges.shape[1], len(shares) + n_moments, n_rows.max()))
+    rows = np.zeros((laws.shape[1], TILE), dtype=np.float32)
+    # An odd number of blocks keeps the tile's rows from sharing cache sets.
+    tile = aligned((TILE, (int(np.diff(ranges).max()) // LANES + 2 | 1) * LANES))
+    reduce_rows(z, offset, n_rows, step, stride, laws, ranges, shares, rows, tile, out)
+    return out
+
+
+def pooled_features(
+    model: Pools,
+    z: np.ndarray,
+    lengths: np.ndarray,
+    meets: np.ndarray,
+    center: np.ndarray,
+    scale: np.ndarray,
+    reduce: Callable[..., np.ndarray] = reduce_on_cpu,
+) -> np.ndarray:
+    """Return the raw features of the series `z * scale + center`, in the paper's order.
+
+    `meets` is 0 for a series that meets every law, or 1 or 2 for the half that it meets.
+    """
+    statistics, windows = model["statistics"], model["windows"].tolist()
+    percentiles, means, moments = plan(statistics)
+    shares = np.array([float(name[1:]) / 100 for name in percentiles])
+    n_classes = model["pools"][0]["counts"].shape[1]
+    out = np.empty((len(z), len(windows), n_classes, len(statistics), z.shape[1]))
+    # A series too short for one row is filled to one with its channels' training means.
+    shortfall = max((l - 1) * s + 1 for l, s, _ in windows) - z.shape[2]
+    z = np.pad(z, [(0, 0), (0, 0), (0, shortfall)]) if shortfall > 0 else z
+    for w, ((l, s, k), pool) in enumerate(zip(windows, model["pools"], strict=True)):
+        n_rows = np.maximum((lengths - s * l + 1) // k, 1)
+        counts = pool["counts"][meets]  # (n, n_classes)
+        for c in range(z.shape[1]):
+            common = (np.ascontiguousarray(z[:, c]), center[c] / scale[c], n_rows, s, k)
+            columns = {}
+            if percentiles or moments:
+                rows = reduce(*common, pool["laws"][c], pool["ranges"][meets], shares, 4 * moments)
+                columns = {name: rows[:, :, i] for i, name in enumerate(percentiles)}
+            if means:
+                sums = reduce(
+                    *common, pool["factors"][c], pool["factor_ranges"][meets], shares[:0], 1
+                )
+                columns["mean"] = sums[:, :, 0] / counts[..., None]
+            for i, name in enumerate(statistics):
+                row, series = name.replace("all-mean", "mean-mean").split("-")
+                if row == "all":
+                    column, within = rows[:, :, -4] / counts[..., None], rows[:, :, -3:]
+                    value = _summarise(series, column, n_rows, within, counts)
+                else:
+                    value = _summarise(series, columns[row], n_rows)
+                out[:, w, :, i, c] = value * scale[c] ** _DEGREE[series]
+    return out.reshape(len(z), -1)
+
+
+_DEGREE = {"mean": 2, "variance": 4, "moment3": 6, "moment4": 8, "kurtosis": 0}
+
+
+def _summarise(
+    name: str,
+    column: np.ndarray,  # (n, n_classes, most rows), zero past each series' rows
+    n_rows: np.ndarray,
+    within: np.ndarray | None = None,
+    counts: np.ndarray | int = 1,
+) -> np.ndarray:
+    """Reduce each column.
+
+    With `within`, an entry is the mean of `counts` values with those central moments 2 to 4, and
+    the statistic is of all the values.
+    """
+    n = n_rows[:, None]
+    mean = column.sum(axis=-1) / n
+    if name == "mean":
+        return mean
+    d = (column - mean[..., None]) * (np.arange(column.shape[-1]) < n[..., None])
+    w2, w3, w4 = (0.0, 0.0, 0.0) if within is None else within.transpose(2, 0, 1, 3)
+    d2 = d * d
+    if name == "moment3":
+        return (d * (d2 + 3 * w2) + w3).sum(axis=-1) / n
+    m2 = (d2 + w2).sum(axis=-1) / n
+    if name == "variance":
+        return m2 * (n * counts) / np.maximum(n * counts - 1, 1)
+    m4 = (d2 * (d2 + 6 * w2) + 4 * d * w3 + w4).sum(axis=-1) / n
+    if name == "moment4":
+        return m4
+    varies = (m2 > (1e-12 * mean) ** 2) & (m2 * m2 > 0)
+    return np.divide(m4, m2 * m2, out=np.full(m2.shape, 3.0), where=varies) - 3

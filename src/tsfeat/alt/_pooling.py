@@ -1,0 +1,143 @@
+"""Gathering the paper's laws: every stretch of the learn series, or a sample of them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from tsfeat._checks import check_memory
+from tsfeat._series import Series
+from tsfeat._simd import LANES, aligned
+from tsfeat.alt._laws import find_laws
+from tsfeat.alt._paper import Pools, plan
+
+Mapper = Callable[[Callable[..., Any], Iterable[tuple[Any, ...]]], Iterator[Any]]
+
+
+def gather_pools(
+    series: Series,
+    center: np.ndarray,
+    members: list[list[np.ndarray]],
+    windows: np.ndarray,
+    statistics: list[str],
+    most: int | None,
+    rng: np.random.Generator,
+    run: Mapper,
+) -> Pools:
+    """Find up to `most` laws per window, class and channel.
+
+    `members[c][h]` are the rows of class `c` in half `h` of the learn series.
+    """
+    percentiles, means, moments = plan(statistics)
+    keep_laws = bool(percentiles) or moments
+    n_channels = series.n_channels
+
+    # A series shorter than the window is filled with its channels' means, and gives one law.
+    def starts_in(rows: np.ndarray, l: int, s: int, k: int) -> np.ndarray:
+        return np.maximum((series.lengths[rows] - (2 * l - 2) * s - 1) // k + 1, 1)
+
+    counts = np.array(
+        [[[starts_in(rows, *w).sum() for rows in pair] for pair in members] for w in windows]
+    )  # (n_windows, n_classes, 2)
+    if most is not None:
+        first = np.minimum(counts[..., 0], np.maximum(most // 2, most - counts[..., 1]))
+        counts = np.stack([first, np.minimum(counts[..., 1], most - first)], axis=-1)
+    n_laws = counts.sum(axis=(1, 2)) * n_channels
+    check_memory(
+        float(n_laws @ (windows[:, 0] + 1)) * 4,
+        f"{n_laws.sum():,} laws",
+        "Lower max_laws or learn_size, or raise the windows' stride k.",
+    )
+    sets = list(product(range(len(windows)), range(len(members)), range(2)))
+
+    def piece_size(w: int) -> int:
+        return max(LANES, min(2**12, 2**20 // (n_channels * 2 * int(windows[w, 0]))))
+
+    def jobs() -> Iterator[tuple[Any, ...]]:
+        for w, c, h in sets:
+            rows, size = members[c][h], piece_size(w)
+            available = starts_in(rows, *windows[w])
+            ends, n = np.cumsum(available), counts[w, c, h]
+            picks = np.sort(rng.choice(ends[-1], n, replace=False)) if n else ends
+            for begin in range(0, n, size):
+                owner = np.searchsorted(ends, picks[begin : begin + size], side="right")
+                times = (picks[begin : begin + size] - (ends - available)[owner]) * windows[w, 2]
+                needed, owner = np.unique(owner, return_inverse=True)
+                yield series.take(rows[needed]), center, owner, times, windows[w], means
+
+    results = run(_laws_of, jobs())
+    pools = []
+    for w, l in enumerate(windows[:, 0]):
+        pool = {"counts": _per_set(np.vstack([counts[w].sum(axis=1), counts[w].T]), counts[w])}
+        laws, at = _blocks(n_channels, counts[w].sum() * keep_laws, l), 0
+        factors = np.zeros((3, len(members), n_channels, l, l))
+        for c, h in product(range(len(members)), range(2)):
+            for _ in range(0, counts[w, c, h], piece_size(w)):
+                found, factor = next(results)
+                if keep_laws:
+                    _put(laws, at, found)
+                    at += found.shape[1]
+                if means:
+                    factors[1 + h, c] = _merge(factors[1 + h, c], factor)
+        if keep_laws:
+            ends = np.cumsum(counts[w]).reshape(-1, 2)
+            begins = ends - counts[w]
+            ranges = [(begins[:, a], ends[:, b]) for a, b in [(0, 1), (0, 0), (1, 1)]]
+            pool |= {"laws": laws, "ranges": _per_set(np.transpose(ranges, (0, 2, 1)), counts[w])}
+        if means:
+            factors[0] = _merge(factors[1], factors[2])
+            begins = np.arange(3 * len(members)).reshape(3, -1) * l
+            pool["factors"] = _blocks(n_channels, begins.size * l, l)
+            _put(pool["factors"], 0, np.moveaxis(factors, 2, 0).reshape(n_channels, -1, l))
+            pool["factor_ranges"] = _per_set(np.stack([begins, begins + l], axis=-1), counts[w])
+        pools.append(pool)
+    next(results, None)  # lets the workers go
+    return {"statistics": statistics, "windows": windows, "pools": pools}
+
+
+def _laws_of(
+    part: Series,
+    center: np.ndarray,
+    owner: np.ndarray,
+    times: np.ndarray,
+    window: np.ndarray,
+    factorise: bool,
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the laws, (n_channels, n, l), of the stretches that start at `times`."""
+    l, s, _ = window
+    points = np.empty((part.n_channels, len(times), 2 * l - 1))
+    for rows in part.chunks(2**20):
+        local = np.full(len(part), -1)
+        local[rows] = np.arange(len(rows))
+        here = np.flatnonzero(local[owner] >= 0)
+        x = part.take(rows).read(center, np.ones(len(center)), np.inf, np.float64)
+        x = np.pad(x, [(0, 0), (0, 0), (0, max(0, (2 * l - 2) * s + 1 - x.shape[2]))])
+        at = times[here, None] + s * np.arange(2 * l - 1)
+        points[:, here] = x.transpose(1, 0, 2)[:, local[owner[here], None], at]
+    points += center[:, None, None]
+    laws = find_laws(points.reshape(-1, 2 * l - 1)).reshape(part.n_channels, -1, l)
+    return laws, np.linalg.qr(laws, mode="r") if factorise else None
+
+
+def _merge(factor: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.linalg.qr(np.concatenate([factor, other], axis=-2), mode="r")
+
+
+def _per_set(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Let all of a class's laws stand in for a half that has none, as in a class of one."""
+    half, c = np.nonzero(counts.T == 0)
+    values[1 + half, c] = values[0, c]
+    return np.ascontiguousarray(values)
+
+
+def _blocks(n_channels: int, n_laws: int, l: int) -> np.ndarray:
+    blocks = aligned((n_channels, -(-n_laws // LANES), l + 1, LANES))
+    blocks[:, -1:] = 0
+    return blocks
+
+
+def _put(blocks: np.ndarray, at: int, laws: np.ndarray) -> None:
+    block, lane = np.divmod(at + np.arange(laws.shape[1]), LANES)
+    summed = np.concatenate([laws, laws.sum(axis=-1, keepdims=True)], axis=-1)
+    blocks.transpose(0, 1, 3, 2)[:, block, lane] = summed
