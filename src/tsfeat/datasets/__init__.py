@@ -1,5 +1,8 @@
 """From files, tables and long recordings to `X` and `y`."""
 
+from tsfeat.datasets._archive import load_series
+from tsfeat.datasets._long import from_long
+from tsfeat.datasets._segment import segment
 from tsfeat.datasets._synthetic import make_series
 
-__all__ = ["make_series"]
+__all__ = ["from_long", "load_series", "make_series", "segment"]
