@@ -1,0 +1,300 @@
+"""`PRISMClassifier`. Saved models name this module, so it must not move."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+
+from tsfeat._checks import check_memory, make_rng
+from tsfeat._input import check_input_features, check_series
+from tsfeat._labels import class_weights, encode_groups, encode_labels
+from tsfeat._series import LIMIT, Series, channel_scaling
+from tsfeat._state import fitting, restore_state, saved_state
+from tsfeat.prism._settings import architecture, check_parameters, series_bytes, weight_bytes
+from tsfeat.prism._validation import hold_out
+
+# Unscaled values stop here, so that their squares fit in float32.
+_RAW_LIMIT = 1e15
+
+
+class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
+    """Classify series with a small network built on symmetric multi-resolution filters.
+
+    Each channel passes through its own bank of learned linear-phase filters, is cut into patches
+    and embedded, and is averaged over time; a head classifies the result (PRISM, 2025). The
+    defaults train faster than the paper's protocol, which the docs give as a set of parameters.
+    It suits thousands of series; with fewer, prefer `ALTTransformer`.
+
+    `transform` returns the pooled embedding. It was learned from the training labels, so it
+    separates the training series better than new ones.
+
+    Parameters
+    ----------
+    kernel_sizes : sequence of odd int
+        Filter lengths, in time points.
+    n_filters : int
+        Filters of each length, per channel.
+    patch_size : int
+        Time points per token. Patches overlap by half.
+    embed_dim : int
+        Width of each channel's embedding.
+    head : {"linear", "mlp", "transformer", "transformer-unpooled"}
+        "transformer" reads the mean over channels, and "transformer-unpooled" a token for each.
+    symmetric : bool
+        Mirror each filter about its centre. `False` is the paper's ablation.
+    mix_channels : bool
+        Learn a mix of the channels for each filter, to see how they relate. Not in the paper.
+    standardize : bool
+        Scale each channel by its training mean and deviation.
+    dropout : float
+        Share of each token's values, and of the head's hidden units, dropped in training.
+    batch_norm : bool
+        Apply BatchNorm before the ReLU, as in the paper's figure.
+    pool_channels : bool
+        Give the head the mean over channels, as the paper does, instead of all of them.
+    max_epochs : int or "auto"
+        "auto" is 20 epochs, but at least 1,000 steps.
+    batch_size : int
+        The most series in one step.
+    learning_rate : float
+        AdamW's peak learning rate.
+    lr_schedule : {"cosine", "constant"}
+        "cosine" warms up over a tenth of the steps, then decays to zero.
+    weight_decay : float
+        AdamW's weight decay.
+    label_smoothing : float
+        Share of each target spread evenly over the classes.
+    validation_fraction : float or None
+        Hold out about this share, stratified and in whole `groups`, and keep the epoch of least
+        loss on it.
+    class_weight : dict, "balanced" or None
+        Weight of each class's series in the loss.
+    callbacks : list of skorch callbacks or None
+        Each fit runs copies of them.
+    warm_start : bool
+        Let `fit` start from the fitted weights. It keeps the scaling and `classes_`, and takes
+        data with only some of the classes. The optimiser and its schedule start afresh.
+    device : str
+        "cpu", "cuda" or "cuda:<index>". Where that GPU is absent, a fitted model uses the CPU.
+    random_state : int, numpy generator or None
+        Seeds the weights, the split, the batches and dropout.
+    verbose : int
+        1 shows a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    filters_ : ndarray of shape (n_channels, len(kernel_sizes) * n_filters, max(kernel_sizes))
+        The taps, in the order of `kernel_sizes`; shorter filters are centred between zeros.
+    history_ : list of dict
+        Per epoch: "epoch", "train_loss", "valid_loss" if any, and what callbacks record.
+    n_parameters_ : int
+        Trainable weights in the network.
+    weights_ : dict of ndarray
+        The network's state. Replace the arrays rather than editing them in place.
+    architecture_ : dict
+        The sizes and options that `weights_` belong to.
+    center_, scale_ : ndarray of shape (n_channels,)
+        The network reads `(x - center_) / scale_`.
+    limit_ : float
+        Where that is clipped, on both sides.
+    n_channels_in_, n_timepoints_in_ : int
+        Channels, and the longest length, in the first fit.
+
+    Examples
+    --------
+    >>> from tsfeat.datasets import make_series
+    >>> X, y = make_series(n_series=120, n_channels=2, random_state=0)
+    >>> model = PRISMClassifier(max_epochs=20, random_state=0).fit(X[:90], y[:90])
+    >>> model.score(X[90:], y[90:]) > 0.9
+    True
+    >>> model.transform(X).shape, model.filters_.shape
+    ((120, 256), (2, 24, 71))
+    """
+
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
+    def __init__(
+        self,
+        kernel_sizes: Sequence[int] = (11, 21, 51, 71),
+        n_filters: int = 6,
+        patch_size: int = 8,
+        embed_dim: int = 128,
+        head: str = "linear",
+        symmetric: bool = True,
+        mix_channels: bool = False,
+        standardize: bool = True,
+        dropout: float = 0.1,
+        batch_norm: bool = False,
+        pool_channels: bool = False,
+        max_epochs: int | str = "auto",
+        batch_size: int = 64,
+        learning_rate: float = 1e-2,
+        lr_schedule: str = "cosine",
+        weight_decay: float = 1e-4,
+        label_smoothing: float = 0.1,
+        validation_fraction: float | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        callbacks: list[Any] | None = None,
+        warm_start: bool = False,
+        device: str = "cpu",
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.kernel_sizes = kernel_sizes
+        self.n_filters = n_filters
+        self.patch_size = patch_size
+        self.embed_dim = embed_dim
+        self.head = head
+        self.symmetric = symmetric
+        self.mix_channels = mix_channels
+        self.standardize = standardize
+        self.dropout = dropout
+        self.batch_norm = batch_norm
+        self.pool_channels = pool_channels
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.lr_schedule = lr_schedule
+        self.weight_decay = weight_decay
+        self.label_smoothing = label_smoothing
+        self.validation_fraction = validation_fraction
+        self.class_weight = class_weight
+        self.callbacks = callbacks
+        self.warm_start = warm_start
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Train the network. If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or list of arrays
+            (n_series, n_timepoints), (n_series, n_channels, n_timepoints), or series of any
+            lengths. Trailing NaN is padding; other NaN is interpolated.
+        y : array-like of shape (n_series,)
+            Class labels.
+        groups : array-like of shape (n_series,), optional
+            Series that `validation_fraction` must keep together, such as one subject's.
+
+        Returns
+        -------
+        self
+        """
+        check_parameters(self)
+        rng = make_rng(self.random_state)
+        resume = bool(self.warm_start) and hasattr(self, "weights_")
+        with fitting(self, keep=resume):
+            series = check_series(self, X, reset=not resume)
+            codes = self._resume(series, y) if resume else self._start(series, y)
+            held = hold_out(codes, encode_groups(groups, len(codes)), self.validation_fraction, rng)
+            weights = class_weights(self.class_weight, self.classes_, codes[~held])
+            if not (mean_weight := weights[codes[~held]].mean()):
+                raise ValueError("class_weight is zero for every class in y. Make one positive.")
+            self._check_size(series)
+
+            from tsfeat.prism._batches import Reader
+            from tsfeat.prism._training import train
+
+            reader = Reader(series, self.center_, self.scale_, self.limit_, self.device)
+            network, history = train(self, reader, codes, held, weights / mean_weight, rng)
+            self.weights_ = network.arrays()
+            self.filters_ = network.front.filters().detach().cpu().numpy()
+            self.n_parameters_ = sum(weight.numel() for weight in network.parameters())
+            records: list[dict[str, Any]] = [*getattr(self, "history_", []), *history]
+            self.history_ = [{**record, "epoch": i} for i, record in enumerate(records, 1)]
+        return self
+
+    def _start(self, series: Series, y: Any) -> np.ndarray:
+        """Learn the classes and the scaling; return each series' class index."""
+        self.classes_, codes = encode_labels(y, len(series))
+        self.architecture_ = architecture(self, series.n_channels, len(self.classes_))
+        if self.standardize:
+            self.center_, self.scale_ = channel_scaling(series)
+        else:
+            self.center_, self.scale_ = np.zeros(series.n_channels), np.ones(series.n_channels)
+        self.limit_ = LIMIT if self.standardize else _RAW_LIMIT
+        return codes
+
+    def _resume(self, series: Series, y: Any) -> np.ndarray:
+        """Check that the fitted network suits this fit; return each series' class index."""
+        asked = architecture(self, series.n_channels, len(self.classes_))
+        changed = {name: old for name, old in self.architecture_.items() if asked[name] != old}
+        if changed:
+            raise ValueError(
+                f"warm_start=True continues a network that was built with {changed}. Set those "
+                "parameters back, or use warm_start=False to train a new one."
+            )
+        labels, codes = encode_labels(y, len(series), min_classes=1)
+        known = {label: code for code, label in enumerate(self.classes_.tolist())}
+        if new := [label for label in labels.tolist() if label not in known]:
+            raise ValueError(
+                f"y has the new classes {new}, but warm_start=True keeps {list(known)}. Remove "
+                "those series, or use warm_start=False to train a new network."
+            )
+        return np.array([known[label] for label in labels.tolist()])[codes]
+
+    def _check_size(self, series: Series) -> None:
+        fixed = weight_bytes(self.architecture_)
+        cure = "Lower embed_dim, n_filters, kernel_sizes or patch_size, or turn off mix_channels."
+        check_memory(fixed, "Training this network", cure)
+        n_rows, longest = min(int(self.batch_size), len(series)), int(series.lengths.max())
+        check_memory(
+            fixed + n_rows * series_bytes(self.architecture_, longest),
+            f"A training step on {n_rows} series of {longest} time points",
+            "Lower batch_size or n_filters, or raise patch_size.",
+        )
+
+    def _infer(self, X: Any, *, embed: bool = False) -> np.ndarray:
+        series = check_series(self, X, reset=False)
+        width = series.n_channels * self.architecture_["embed_dim"] if embed else len(self.classes_)
+        needed = series_bytes(self.architecture_, int(series.lengths.max()))
+        check_memory(
+            needed + len(series) * width * (4 if embed else 8),
+            f"Computing {width} values for each of {len(series)} series",
+            "Pass fewer or shorter series at a time, or fit with a lower embed_dim.",
+        )
+        from tsfeat.prism._inference import infer
+
+        return infer(self, series, embed=embed)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the pooled embedding, (n_series, n_channels * embed_dim), in float32."""
+        return self._infer(X, embed=True)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the logits, (n_series, n_classes); for two classes, the second's log-odds."""
+        scores = self._infer(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the softmax of the logits, (n_series, n_classes)."""
+        return softmax(self._infer(X), axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each series' most likely class."""
+        best = self._infer(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns of `transform`: `prism_c<channel>_<dimension>`."""
+        check_input_features(self, input_features)
+        channels, dims = range(self.n_channels_in_), range(self.architecture_["embed_dim"])
+        return np.array([f"prism_c{c}_{d}" for c in channels for d in dims], dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return saved_state(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        restore_state(self, state)

@@ -1,0 +1,219 @@
+"""PRISM's front end: filters, patches, tokens and pooling."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import layer_norm, pad
+
+from tsfeat.prism._fused import PooledTokens, StridedFilter, can_fuse
+from tsfeat.prism._kernels import NORM_EPS
+from tsfeat.prism._layers import Dropout, uniform
+from tsfeat.prism._settings import check_front_end, patch_stride
+
+_FILTER_EPS = 1e-8
+_MOMENTUM = 0.1
+
+
+class Folded(NamedTuple):
+    """The linear steps, merged."""
+
+    taps: Tensor  # (C, K, F): each filter convolved with its depthwise kernel
+    weight: Tensor  # (C, F, D)
+    bias: Tensor  # (C, D), with the depthwise bias carried through
+
+
+class PRISM(nn.Module):
+    """Embed each channel of a series through its own bank of symmetric filters.
+
+    A channel passes through `F = n_filters * len(kernel_sizes)` centred filters of unit norm, a
+    depthwise convolution of length `patch_size` and half that stride, and a pointwise map to
+    `embed_dim`. Each of the resulting tokens goes through BatchNorm if asked, ReLU, dropout and
+    LayerNorm. A series shorter than a patch is extended with zeros.
+
+    Parameters
+    ----------
+    n_channels : int
+        Channels in the input. Each has its own weights.
+    kernel_sizes, n_filters, patch_size, embed_dim, symmetric, mix_channels, dropout, batch_norm
+        As in `tsfeat.PRISMClassifier`.
+    pool : bool
+        Return the mean over tokens, or else every token.
+    fused : bool
+        Use the compiled CPU kernels where they apply. `False` keeps to plain torch, which second
+        derivatives and `torch.func` need. Both give the same result.
+    generator : torch.Generator or None
+        Source of the initial weights and of dropout; `None` is torch's global one.
+
+    Examples
+    --------
+    >>> x = torch.ones(2, 3, 100)
+    >>> PRISM(n_channels=3)(x).shape
+    torch.Size([2, 3, 128])
+    >>> PRISM(n_channels=3, pool=False)(x, lengths=torch.tensor([100, 60])).shape
+    torch.Size([2, 3, 24, 128])
+    """
+
+    tap_index: Tensor
+    tap_support: Tensor
+    running_mean: Tensor
+    running_var: Tensor
+
+    def __init__(
+        self,
+        n_channels: int,
+        kernel_sizes: Sequence[int] = (11, 21, 51, 71),
+        n_filters: int = 6,
+        patch_size: int = 8,
+        embed_dim: int = 128,
+        *,
+        symmetric: bool = True,
+        mix_channels: bool = False,
+        dropout: float = 0.1,
+        batch_norm: bool = False,
+        pool: bool = True,
+        fused: bool = True,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__()
+        check_front_end(n_channels, kernel_sizes, n_filters, patch_size, embed_dim, dropout)
+        self.n_channels, self.patch_size = n_channels, patch_size
+        self.stride = patch_stride(patch_size)
+        self.batch_norm, self.pool, self.fused = batch_norm, pool, fused
+        sizes = [size for size in kernel_sizes for _ in range(n_filters)]
+        C, F, D = n_channels, len(sizes), embed_dim
+
+        # One vector holds a channel's free taps; an index lays them out as centred filters.
+        position = torch.arange(max(sizes)) - max(sizes) // 2
+        radius = torch.tensor(sizes)[:, None] // 2
+        n_free = radius + 1 if symmetric else 2 * radius + 1
+        support = position.abs() <= radius
+        index = n_free.cumsum(0) - n_free + (position.abs() if symmetric else position + radius)
+        self.register_buffer("tap_index", (index * support).flatten(), persistent=False)
+        self.register_buffer("tap_support", support, persistent=False)
+        free = [uniform((C, int(n)), k, generator) for n, k in zip(n_free, sizes, strict=True)]
+        self.free_taps = nn.Parameter(torch.cat([taps.detach() for taps in free], dim=1))
+
+        self.depthwise = uniform((C, F, patch_size), patch_size, generator)
+        self.depthwise_bias = uniform((C, F), patch_size, generator)
+        self.pointwise = uniform((C, F, D), F, generator)
+        self.pointwise_bias = uniform((C, D), F, generator)
+        self.mix = None  # (F, C out, C in)
+        if mix_channels:
+            self.mix = nn.Parameter(torch.eye(C) + 0.1 * uniform((F, C, C), C, generator).detach())
+        if batch_norm:
+            self.batch_weight = nn.Parameter(torch.ones(C, D))
+            self.batch_bias = nn.Parameter(torch.zeros(C, D))
+            self.register_buffer("running_mean", torch.zeros(C, D))
+            self.register_buffer("running_var", torch.ones(C, D))
+        self.dropout = Dropout(dropout, generator)
+        self.norm_weight = nn.Parameter(torch.ones(C, D))
+        self.norm_bias = nn.Parameter(torch.zeros(C, D))
+
+    def filters(self) -> Tensor:
+        """Return the taps, (n_channels, F, max(kernel_sizes)), centred between zeros."""
+        taps = self.free_taps.gather(1, self.tap_index.expand(self.n_channels, -1))
+        taps = taps.unflatten(1, self.tap_support.shape) * self.tap_support
+        return taps / (torch.linalg.vector_norm(taps, dim=2, keepdim=True) + _FILTER_EPS)
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Embed a batch.
+
+        Parameters
+        ----------
+        x : Tensor of shape (n_series, n_channels, n_timepoints)
+        lengths : integer Tensor of shape (n_series,), optional
+            Whatever lies beyond a series' length is ignored.
+
+        Returns
+        -------
+        Tensor of shape (n_series, n_channels, embed_dim)
+            With `pool=False`, (n_series, n_channels, n_tokens, embed_dim), zero in the padding.
+        """
+        if x.ndim != 3 or x.shape[1] != self.n_channels:
+            raise ValueError(
+                f"x has shape {tuple(x.shape)}. Pass (n_series, {self.n_channels}, n_timepoints)."
+            )
+        if lengths is not None and lengths.shape != x.shape[:1]:
+            raise ValueError(
+                f"lengths has shape {tuple(lengths.shape)}. Pass one for each of {len(x)} series."
+            )
+        return self.embed(x, lengths, self.fold())
+
+    def fold(self) -> Folded:
+        """Merge the linear steps. The result holds until the weights change."""
+        p = self.patch_size
+        # taps[j] = sum_i depthwise[i] * filter[j - i]. Reading the padded outer product back in
+        # rows that are one shorter shifts row i by i places.
+        rows = self.depthwise[..., None] * pad(self.filters(), (0, p))[:, :, None]
+        taps = rows.flatten(2)[..., :-p].unflatten(2, (p, -1)).sum(2)
+        shift = self.depthwise_bias
+        if self.mix is not None:
+            shift = torch.einsum("foc,cf->of", self.mix, shift)
+        bias = self.pointwise_bias + (shift[:, None] @ self.pointwise)[:, 0]
+        return Folded(taps.mT.contiguous(), self.pointwise, bias)
+
+    def embed(self, x: Tensor, lengths: Tensor | None, folded: Folded) -> Tensor:
+        """Do what `forward` does, given the result of `fold`."""
+        taps, weight, bias = folded
+        p, n_timepoints = self.patch_size, x.shape[2]
+        n_tokens = max(n_timepoints - p, 0) // self.stride + 1
+        if lengths is None:
+            counts = x.new_full((x.shape[0],), n_tokens, dtype=torch.int64)
+        else:
+            lengths = lengths.to(x.device, torch.int64)
+            x = x.masked_fill(~_before(lengths, n_timepoints)[:, None], 0)
+            counts = ((lengths - p) // self.stride + 1).clamp(1, n_tokens)
+        margin = (taps.shape[1] - p) // 2
+        x = pad(x, (margin, margin + max(p - n_timepoints, 0)))
+
+        fused = self.fused and can_fuse(x) and taps.dtype == x.dtype
+        if fused:
+            z = StridedFilter.apply(x, counts, self.stride, taps)  # (C, B, L, F)
+        else:
+            z = torch.einsum("bclk,ckf->cblf", x.unfold(2, taps.shape[1], self.stride), taps)
+        if self.mix is not None:
+            z = torch.einsum("foc,cblf->oblf", self.mix, z).contiguous()
+        if self.batch_norm:
+            weight, bias = self._fold_batch_norm(z, counts, weight, bias)
+
+        # LayerNorm's weight and bias commute with the mean, so they are applied after it.
+        if fused and self.pool:
+            masks = self.dropout.draw(z, bias.shape[1])
+            pooled = PooledTokens.apply(z, counts, weight, bias, *masks)
+            return torch.addcmul(self.norm_bias, pooled, self.norm_weight)
+        tokens = torch.einsum("cblf,cfd->cbld", z, weight) + bias[:, None, None]
+        tokens = layer_norm(self.dropout(tokens.relu()), bias.shape[1:], eps=NORM_EPS)
+        tokens = tokens.transpose(0, 1)  # (B, C, L, D)
+        valid = _before(counts, n_tokens)[:, None, :, None]
+        if not self.pool:
+            return (tokens * self.norm_weight[:, None] + self.norm_bias[:, None]) * valid
+        pooled = tokens.mean(2) if lengths is None else (tokens * valid).sum(2) / valid.sum(2)
+        return torch.addcmul(self.norm_bias, pooled, self.norm_weight)
+
+    def _fold_batch_norm(
+        self, z: Tensor, counts: Tensor, weight: Tensor, bias: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return the weight and bias of `batch_norm(z @ weight + bias)`, padding left out.
+
+        The moments of that product follow from the mean and covariance of the much narrower `z`.
+        """
+        mean, variance = self.running_mean, self.running_var
+        if self.training:
+            valid, n = _before(counts, z.shape[2]).reshape(-1, 1), counts.sum()
+            z = z.flatten(1, 2)  # (C, B * L, F)
+            center = (z * valid).sum(1, keepdim=True) / n
+            z = (z - center) * valid
+            mean = (center @ weight)[:, 0] + bias
+            variance = ((z.mT @ z / n) @ weight * weight).sum(1).clamp(min=0)
+            with torch.no_grad():
+                self.running_mean.lerp_(mean, _MOMENTUM)
+                self.running_var.lerp_(variance * n / (n - 1).clamp(min=1), _MOMENTUM)
+        gain = self.batch_weight * torch.rsqrt(variance + NORM_EPS)
+        return weight * gain[:, None], (bias - mean) * gain + self.batch_bias
+
+
+def _before(ends: Tensor, size: int) -> Tensor:
+    """Return (len(ends), size), true at the positions before each end."""
+    return torch.arange(size, device=ends.device) < ends[:, None]

@@ -1,0 +1,203 @@
+"""The front end's CPU loops, forward and backward, on tiles of tokens that stay in the L1 cache.
+
+Axes: B series, C channels, T time points, L tokens, K folded taps, F filters, D embedding.
+A task is one of `parts` runs of series in one channel. Tasks share no output, so threads may
+split them in any way; a tile never spans two series, so a series' result is its own.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from tsfeat._jit import kernel
+
+TILE = 32
+NORM_EPS = 1e-5
+
+# Sums over D may be reordered so that they vectorise. NaN and infinity keep their meaning.
+_reordered = partial(kernel, fastmath={"reassoc", "contract", "nsz"})
+
+
+@kernel
+def _task(task: int, parts: int, n_series: int) -> tuple[int, int, int]:
+    """Return a task's channel, first series and end."""
+    part = task % parts
+    return task // parts, part * n_series // parts, (part + 1) * n_series // parts
+
+
+@kernel
+def _cut_patches(signal: np.ndarray, first: int, stride: int, patches: np.ndarray) -> None:
+    """Fill `patches` (n, K) with the windows of tokens `first` onward."""
+    for t in range(len(patches)):
+        start = np.uint64((first + t) * stride)  # unsigned, so no test for negative indices
+        for k in range(patches.shape[1]):
+            patches[t, k] = signal[start + np.uint64(k)]
+
+
+@kernel
+def filter_forward(
+    tasks: np.ndarray,
+    parts: int,
+    x: np.ndarray,  # (B, C, padded T)
+    counts: np.ndarray,  # (B,) tokens in each series
+    stride: int,
+    taps: np.ndarray,  # (C, K, F)
+    z: np.ndarray,  # out: (C, B, L, F)
+) -> None:
+    patches = np.empty((TILE, taps.shape[1]), np.float32)
+    for task in tasks:
+        c, low, high = _task(task, parts, len(counts))
+        for b in range(low, high):
+            for first in range(0, counts[b], TILE):
+                n = min(TILE, counts[b] - first)
+                _cut_patches(x[b, c], first, stride, patches[:n])
+                np.dot(patches[:n], taps[c], z[c, b, first : first + n])
+            z[c, b, counts[b] :] = 0
+
+
+@kernel
+def _accumulate(total: np.ndarray, term: np.ndarray) -> None:
+    total, term = total.ravel(), term.ravel()
+    for i in range(len(total)):
+        total[i] += term[i]
+
+
+@kernel
+def filter_backward(
+    tasks: np.ndarray,
+    parts: int,
+    x: np.ndarray,
+    counts: np.ndarray,
+    stride: int,
+    grad_z: np.ndarray,  # (C, B, L, F)
+    grad_taps: np.ndarray,  # added to: (C * parts, F, K)
+) -> None:
+    patches = np.empty((TILE, grad_taps.shape[2]), np.float32)
+    term = np.empty_like(grad_taps[0])
+    for task in tasks:
+        c, low, high = _task(task, parts, len(counts))
+        for b in range(low, high):
+            for first in range(0, counts[b], TILE):
+                n = min(TILE, counts[b] - first)
+                _cut_patches(x[b, c], first, stride, patches[:n])
+                np.dot(grad_z[c, b, first : first + n].T, patches[:n], term)
+                _accumulate(grad_taps[task], term)
+
+
+@_reordered
+def _activate(
+    h: np.ndarray,  # (n, D): the pointwise product, replaced by dropout(relu(h + bias))
+    bias: np.ndarray,  # (D,)
+    pool: np.ndarray,
+    offsets: np.ndarray,  # (n,)
+    moments: np.ndarray,  # out: (2, TILE), each token's mean and 1 / deviation
+) -> None:
+    zero, share = np.float32(0), np.float32(1 / h.shape[1])
+    for t in range(len(h)):
+        start = np.uint64(offsets[t])
+        total = squares = zero
+        for d in range(h.shape[1]):
+            value = h[t, d] + bias[d]
+            value = (zero if value < zero else value) * pool[start + np.uint64(d)]
+            h[t, d] = value
+            total += value
+            squares += value * value
+        moments[0, t], moments[1, t] = total * share, squares * share
+    for t in range(len(h)):
+        variance = moments[1, t] - moments[0, t] * moments[0, t]
+        variance = zero if variance < zero else variance
+        moments[1, t] = np.float32(1) / np.sqrt(variance + np.float32(NORM_EPS))
+
+
+@_reordered
+def pool_forward(
+    tasks: np.ndarray,
+    parts: int,
+    z: np.ndarray,  # (C, B, L, F)
+    counts: np.ndarray,  # (B,)
+    weight: np.ndarray,  # (C, F, D)
+    bias: np.ndarray,  # (C, D)
+    pool: np.ndarray,  # a token's dropout factors are pool[offset : offset + D]
+    offsets: np.ndarray,  # (C, B, L)
+    out: np.ndarray,  # out: (B, C, D)
+) -> None:
+    """Average, over tokens, `layer_norm(dropout(relu(z @ weight + bias)))`."""
+    width = bias.shape[1]
+    h, moments = np.empty((TILE, width), np.float32), np.empty((2, TILE), np.float32)
+    term, total = np.empty(width, np.float32), np.empty(width)  # float64 across many tiles
+    for task in tasks:
+        c, low, high = _task(task, parts, len(counts))
+        for b in range(low, high):
+            total[:] = 0
+            for first in range(0, counts[b], TILE):
+                n = min(TILE, counts[b] - first)
+                np.dot(z[c, b, first : first + n], weight[c], h[:n])
+                _activate(h[:n], bias[c], pool, offsets[c, b, first : first + n], moments)
+                term[:] = 0
+                for t in range(n):
+                    mean, gain = moments[0, t], moments[1, t]
+                    for d in range(width):
+                        term[d] += (h[t, d] - mean) * gain
+                _accumulate(total, term)
+            share = 1 / counts[b]
+            for d in range(width):
+                out[b, c, d] = total[d] * share
+
+
+@_reordered
+def _deactivate(
+    h: np.ndarray,  # (n, D): what `_activate` left, replaced by the gradient before it
+    grad: np.ndarray,  # (D,): of each normalised token, less its mean
+    pool: np.ndarray,
+    offsets: np.ndarray,
+    moments: np.ndarray,
+    grad_bias: np.ndarray,  # added to: (D,)
+) -> None:
+    zero, share = np.float32(0), np.float32(1 / h.shape[1])
+    slopes = np.empty(TILE, np.float32)
+    for t in range(len(h)):
+        along = zero
+        for d in range(h.shape[1]):
+            along += h[t, d] * grad[d]
+        slopes[t] = along * share * moments[1, t] * moments[1, t]
+    for t in range(len(h)):
+        start, mean, gain, slope = np.uint64(offsets[t]), moments[0, t], moments[1, t], slopes[t]
+        for d in range(h.shape[1]):
+            value = gain * (grad[d] - (h[t, d] - mean) * slope) * pool[start + np.uint64(d)]
+            value = value if h[t, d] > zero else zero
+            h[t, d] = value
+            grad_bias[d] += value
+
+
+@_reordered
+def pool_backward(
+    tasks: np.ndarray,
+    parts: int,
+    z: np.ndarray,
+    counts: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray,
+    pool: np.ndarray,
+    offsets: np.ndarray,
+    grad: np.ndarray,  # (B, C, D): of each normalised token, less its mean
+    grad_z: np.ndarray,  # out: (C, B, L, F)
+    grad_weight: np.ndarray,  # added to: (C * parts, F, D)
+    grad_bias: np.ndarray,  # added to: (C * parts, D)
+) -> None:
+    """Recompute each tile, which is cheaper than reading it back from memory."""
+    h, moments = np.empty((TILE, bias.shape[1]), np.float32), np.empty((2, TILE), np.float32)
+    term = np.empty_like(weight[0])
+    for task in tasks:
+        c, low, high = _task(task, parts, len(counts))
+        transposed = weight[c].T.copy()
+        for b in range(low, high):
+            for first in range(0, counts[b], TILE):
+                n = min(TILE, counts[b] - first)
+                tile, starts = z[c, b, first : first + n], offsets[c, b, first : first + n]
+                np.dot(tile, weight[c], h[:n])
+                _activate(h[:n], bias[c], pool, starts, moments)
+                _deactivate(h[:n], grad[b, c], pool, starts, moments, grad_bias[task])
+                np.dot(h[:n], transposed, grad_z[c, b, first : first + n])
+                np.dot(tile.T, h[:n], term)
+                _accumulate(grad_weight[task], term)
+            grad_z[c, b, counts[b] :] = 0

@@ -1,0 +1,47 @@
+"""Layers that draw from a given generator; torch's own always use the global one."""
+
+import torch
+from torch import Tensor, nn
+
+_POOL_SIZE = 4096
+
+
+def uniform(shape: tuple[int, ...], fan_in: int, generator: torch.Generator | None) -> nn.Parameter:
+    """Return a parameter that starts as torch's convolutions and linear layers do."""
+    bound = fan_in**-0.5
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound, generator=generator))
+
+
+class Linear(nn.Module):
+    def __init__(self, n_in: int, n_out: int, generator: torch.Generator | None) -> None:
+        super().__init__()
+        self.weight = uniform((n_out, n_in), n_in, generator)
+        self.bias = uniform((n_out,), n_in, generator)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.linear(x, self.weight, self.bias)
+
+
+class Dropout(nn.Module):
+    """Dropout with one random number per row, not per value.
+
+    Each call draws a fresh pool of keep-or-drop factors, and each row takes a random stretch.
+    """
+
+    def __init__(self, rate: float, generator: torch.Generator | None) -> None:
+        super().__init__()
+        self.rate, self.generator = rate, generator
+
+    def draw(self, x: Tensor, width: int) -> tuple[Tensor, Tensor]:
+        """Return the pool, and where in it the `width` factors of each row of `x` start."""
+        if not (self.training and self.rate):
+            return x.new_ones(width), x.new_zeros(x.shape[:-1], dtype=torch.int16)
+        pool = x.new_empty(_POOL_SIZE + width).bernoulli_(1 - self.rate, generator=self.generator)
+        offsets = x.new_empty(x.shape[:-1], dtype=torch.int16)
+        return pool / (1 - self.rate), offsets.random_(_POOL_SIZE, generator=self.generator)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.rate):
+            return x
+        pool, offsets = self.draw(x, x.shape[-1])
+        return x * pool.unfold(0, x.shape[-1], 1)[offsets.long()]
