@@ -20,14 +20,16 @@ def draw_banks(
     codes: np.ndarray,
     windows: np.ndarray,
     n_banks: int,
-    channel_weights: np.ndarray,
+    live: np.ndarray,
+    useful: np.ndarray,
     rng: np.random.Generator,
 ) -> Banks:
     """Draw `n_banks` banks for each of `windows`, with laws from the series in `rows`.
 
-    `codes` are the classes of those rows.
+    `codes` are the classes of those rows. Views mix the `useful` channels; one panel in eight
+    mixes any `live` ones, in case a channel matters only together with another.
     """
-    banks = {"windows": windows, **_draw_views(len(windows), channel_weights, rng)}
+    banks = {"windows": windows, **_draw_views(len(windows), live, useful, rng)}
     shape = (len(windows), LAWS, LANES)
 
     # The classes take turns within each bank.
@@ -66,7 +68,9 @@ def draw_banks(
     }
 
 
-def _draw_views(n_panels: int, channel_weights: np.ndarray, rng: np.random.Generator) -> Banks:
+def _draw_views(
+    n_panels: int, live: np.ndarray, useful: np.ndarray, rng: np.random.Generator
+) -> Banks:
     """Half the banks read slopes, half are padded, and a quarter count only a part.
 
     The kinds alternate, so that a panel with few banks has its share of each.
@@ -78,14 +82,13 @@ def _draw_views(n_panels: int, channel_weights: np.ndarray, rng: np.random.Gener
     partial = rng.permuted(lane % 4 == 0, axis=1)
     parts = np.clip([np.where(partial, start, 0), np.where(partial, start + width, 1)], 0, 1)
 
-    # Sorting exponential waiting times draws without replacement, in proportion to the weights.
-    live = np.flatnonzero(channel_weights)
-    waits = rng.exponential(size=(n_panels, 2, len(live))) / channel_weights[live]
-    pool = live[np.argsort(waits)[..., :_POOL]]  # (n_panels, 2, size)
-    size = pool.shape[2]
-    offered = channel_weights[pool][np.arange(n_panels)[:, None], slope]  # (n_panels, LANES, size)
-    ranks = np.argsort(rng.exponential(size=offered.shape) / offered).argsort()
-    chosen = ranks < rng.integers(1, min(size, 3) + 1, (*lane.shape, 1))
+    barred = ~np.isin(live, useful) & (np.arange(n_panels) % 8 != 5)[:, None]
+    pool = live[np.argsort(rng.random((n_panels, 2, len(live))) + barred[:, None])[..., :_POOL]]
+    size = np.minimum((~barred).sum(axis=1), _POOL)[:, None, None]  # the pool's first channels
+    ranks = np.argsort(
+        rng.random((*lane.shape, pool.shape[2])) + (np.arange(pool.shape[2]) >= size)
+    )
+    chosen = ranks.argsort() < rng.integers(1, np.minimum(size, 3) + 1, (*lane.shape, 1))
     signs = chosen * rng.choice([-1, 1], chosen.shape)
     mix = np.concatenate([signs * (slope == kind)[..., None] for kind in (0, 1)], axis=2)
     return {

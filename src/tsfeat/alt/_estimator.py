@@ -35,7 +35,7 @@ from tsfeat.alt._learning import Lesson, choose_learn_rows, learn_banks, learn_p
 from tsfeat.alt._names import bank_names, describe_laws, pooled_names
 from tsfeat.alt._paper import check_statistics
 from tsfeat.alt._readout import calibrate, check_size, fit_readout
-from tsfeat.alt._scaling import apply_scaling, fit_scaling
+from tsfeat.alt._scaling import apply_scaling, fit_scaling, soften, with_hinges
 from tsfeat.alt._windows import as_triples, check_windows
 
 _HELD = 2**27  # features that `fit` keeps in memory; beyond that it computes them again
@@ -241,6 +241,8 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
             sample = series if held else series.take(rng.choice(n, max(2, _HELD // 4 // d), False))
             features = chain.run(sample, n_workers, progress if held else bool)
             self.scaling_ = fit_scaling(features, statistics, chain.feature_shape)
+            if votes and not statistics:
+                self.scaling_ = with_hinges(self.scaling_, rng)
             features = apply_scaling(features, self.scaling_) if held else features[:0].copy()
             if not votes:
                 return features if held else None
@@ -263,7 +265,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
             "digests": known,
             "votes": unseen[first],
         }
-        return unseen[first[copy_of]]
+        return soften(unseen[first[copy_of]])
 
     def _check_parameters(self, paper: bool) -> float:
         """Refuse bad values and combinations, and return the share of series that give laws."""
@@ -333,6 +335,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
             assert readout is not None
             found, places = look_up(readout["digests"], digests)
             votes[found] = readout["votes"][places]
+            votes[:] = soften(votes)
 
         with self._progress("transform", len(series)) as progress:
             return chain.run(series, self._count_workers(), progress, recall if readout else None)

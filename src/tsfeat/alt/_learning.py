@@ -13,9 +13,10 @@ from tsfeat._series import Series
 from tsfeat._simd import LANES
 from tsfeat.alt._bank_kernels import LAWS
 from tsfeat.alt._chain import Chain
+from tsfeat.alt._channels import useful_channels
 from tsfeat.alt._drawing import draw_banks
 from tsfeat.alt._pooling import gather_pools
-from tsfeat.alt._windows import as_triples, ladder
+from tsfeat.alt._windows import as_triples, ladder, spread_over
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,13 @@ def learn_banks(
     n_panels = max(-(-n_banks // LANES), least, min(4, n_banks))
     if windows is None:
         windows = ladder(lesson.series.lengths)
-    panels = windows[((np.arange(n_panels) + 0.5) * len(windows) / n_panels).astype(np.intp)]
+    panels = spread_over(windows, n_panels)
+    series, codes, learn = lesson.series, lesson.codes, lesson.learn
     varies = np.isfinite(chain.scale)
-    weights = (varies | ~varies.any()).astype(np.float64)
-    codes = lesson.codes[lesson.learn]
-    return draw_banks(
-        lesson.series, chain.read, lesson.learn, codes, panels, n_banks // n_panels, weights, rng
-    )
+    live = np.flatnonzero(varies | ~varies.any())
+    useful = useful_channels(series, chain.read, live, codes, lesson.units, windows, rng)
+    n_banks //= n_panels
+    return draw_banks(series, chain.read, learn, codes[learn], panels, n_banks, live, useful, rng)
 
 
 def learn_pools(

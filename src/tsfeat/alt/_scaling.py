@@ -5,7 +5,6 @@ import numpy as np
 from tsfeat._jit import kernel
 from tsfeat._simd import LANES, fma, full, load, total
 
-CLIP = 5.0
 Scaling = dict[str, np.ndarray]
 
 
@@ -26,13 +25,31 @@ def fit_scaling(raw: np.ndarray, statistics: list[str] | None, shape: tuple[int,
     _add_powers(raw, sums)
     mean, square = sums / len(raw)
     deviation = np.sqrt(np.maximum(square - mean**2, 1e-6))
-    return scaling | {"center": mean.astype(np.float32), "gain": (1 / deviation).astype(np.float32)}
+    limit = np.full(len(mean), 5)
+    arrays = {"center": mean, "gain": 1 / deviation, "low": -limit, "high": limit}
+    return scaling | {name: array.astype(np.float32) for name, array in arrays.items()}
+
+
+def with_hinges(scaling: Scaling, rng: np.random.Generator) -> Scaling:
+    """Clip each feature close to its mean on a random side, so that a linear read-out can bend."""
+    limits = np.array([[-0.5, -3], [3, 0.5]], dtype=np.float32)
+    low, high = limits.take(rng.integers(2, size=len(scaling["center"])), axis=1)
+    return scaling | {"low": low, "high": high}
+
+
+def soften(votes: np.ndarray) -> np.ndarray:
+    """Centre each series' votes and draw them toward unit length, which keeps their order.
+
+    Votes of training series come from smaller fits than those of new series. This evens them out.
+    """
+    votes = votes - votes.mean(axis=1, keepdims=True)
+    return votes / np.sqrt(0.5 + (votes * votes).sum(axis=1, keepdims=True))
 
 
 def apply_scaling(raw: np.ndarray, scaling: Scaling) -> np.ndarray:
     """Return the scaled features in single precision, overwriting `raw` where that saves a copy."""
     features = _compress(raw, scaling["unit"]) if "unit" in scaling else raw
-    _standardise(features, scaling["center"], scaling["gain"])
+    _standardise(features, *(scaling[name] for name in ("center", "gain", "low", "high")))
     return features
 
 
@@ -60,12 +77,13 @@ def _add_powers(features: np.ndarray, sums: np.ndarray) -> None:
 
 
 @kernel
-def _standardise(features: np.ndarray, center: np.ndarray, gain: np.ndarray) -> None:
-    top = np.float32(CLIP)
+def _standardise(
+    features: np.ndarray, center: np.ndarray, gain: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> None:
     for i in range(features.shape[0]):
         for j in range(features.shape[1]):
             value = (features[i, j] - center[j]) * gain[j]
-            features[i, j] = top if value > top else -top if value < -top else value
+            features[i, j] = min(max(value, low[j]), high[j])
 
 
 @kernel

@@ -11,7 +11,7 @@ from torch import Tensor
 from tsfeat._simd import LANES
 from tsfeat.alt._bank_kernels import PANEL
 from tsfeat.alt._banks import Banks, make_grid, position_bounds
-from tsfeat.alt._scaling import CLIP, Scaling
+from tsfeat.alt._scaling import Scaling
 
 
 class BankNetwork(torch.nn.Module):
@@ -68,7 +68,7 @@ class BankNetwork(torch.nn.Module):
             panels.append(torch.stack(statistics, dim=1).transpose(2, 3).flatten(1))
         out = torch.cat(panels, dim=1)
         if self.scaled:
-            out = ((out - held("center")) * held("gain")).clamp(-CLIP, CLIP)
+            out = ((out - held("center")) * held("gain")).clamp(held("low"), held("high"))
         return (out @ held("coef").T).double() + held("intercept") if self.votes else out
 
 

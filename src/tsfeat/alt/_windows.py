@@ -62,6 +62,11 @@ def ladder(lengths: np.ndarray) -> np.ndarray:
     )
 
 
+def spread_over(windows: np.ndarray, n: int) -> np.ndarray:
+    """Return `n` of the windows, evenly spaced or evenly repeated."""
+    return windows[((np.arange(n) + 0.5) * len(windows) / n).astype(np.intp)]
+
+
 def as_triples(windows: np.ndarray) -> list[tuple[int, int, int]]:
     """Return the paper's `(r, l, k)` for each row."""
     return [((2 * l - 2) * s + 1, l, k) for l, s, k in windows.tolist()]
