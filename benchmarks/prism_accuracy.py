@@ -17,7 +17,6 @@ SETTINGS = {
     "mlp": {"head": "mlp"},
     "transformer": {"head": "transformer"},
     "transformer-unpooled": {"head": "transformer-unpooled"},
-    "best": {"head": "mlp", "max_epochs": 60},
     "mixed": {"mix_channels": True},
     "asymmetric": {"symmetric": False},
     "small": {"kernel_sizes": (7, 15, 25), "embed_dim": 26},

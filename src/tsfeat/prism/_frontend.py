@@ -148,7 +148,7 @@ class PRISM(nn.Module):
         # rows that are one shorter shifts row i by i places.
         rows = self.depthwise[..., None] * pad(self.filters(), (0, p))[:, :, None]
         taps = rows.flatten(2)[..., :-p].unflatten(2, (p, -1)).sum(2)
-        shift = self.depthwise_bias
+        shift: Tensor = self.depthwise_bias
         if self.mix is not None:
             shift = torch.einsum("foc,cf->of", self.mix, shift)
         bias = self.pointwise_bias + (shift[:, None] @ self.pointwise)[:, 0]
