@@ -1,5 +1,7 @@
 """What the benchmarks share: loading data sets, timing, and printing Markdown tables."""
 
+import ast
+import csv
 import time
 from pathlib import Path
 
@@ -29,6 +31,18 @@ def resample(data, seed):
     for label in np.unique(y):
         order[y == label] = rng.permutation(order[y == label])
     return X[order[:n]], y[:n], X[order[n:]], y[n:]
+
+
+def paper_settings(path):
+    """Yield each row of the ALT paper's table: its name, our parameters, and the row itself."""
+    with open(path, newline="") as file:
+        for line in csv.DictReader(file):
+            setting = {
+                "windows": [ast.literal_eval(window) for window in line["windows"].split()],
+                "statistics": line["statistics"].split(),
+                "learn_size": float(line["learn_size"]),
+            }
+            yield line["dataset"], setting, line
 
 
 def seconds(call, repeats=3):

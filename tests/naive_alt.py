@@ -74,6 +74,7 @@ def bank_features(banks, z):
                 continue
             taps = np.array([bank_view(banks, g, b, z, starts + j * s) for j in range(l)])
             v = (banks["laws"][g, :l, :, b, None] * taps[:, None]).sum(axis=0)
+            v = np.vstack([v, -v])
             wins = v == v.max(axis=0)
             out[g, 0, :, b] = (v > banks["thresholds"][g, :, b, None]).mean(axis=1)
             out[g, 1, :, b] = np.sqrt(wins.mean(axis=1))

@@ -2,6 +2,7 @@
 
 import random
 import threading
+from dataclasses import replace
 
 import naive_alt
 import numpy as np
@@ -10,7 +11,7 @@ import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.cluster import KMeans
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.metrics import adjusted_rand_score, recall_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -20,6 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn_checks import EXTRA_CHECKS
 
 from tsfeat import ALTTransformer
+from tsfeat._input import check_series
 from tsfeat.alt import _estimator
 from tsfeat.datasets import make_series
 
@@ -129,20 +131,21 @@ def test_predictions_are_computed_not_looked_up():
     assert np.abs(alt.transform(X) - alt.transform(X + 1e-6)).max() > 0.3
 
 
-@pytest.mark.parametrize("groups", [np.zeros(30), np.arange(30) % 3, np.arange(30) > 0])
-@pytest.mark.parametrize("max_laws", [8, "auto"])
+@pytest.mark.parametrize("groups", [np.zeros(150), np.arange(150) % 3, np.arange(150) > 0])
+@pytest.mark.parametrize("max_laws", [32, "auto"])
 def test_groups_that_hold_whole_classes_stay_learnable(groups, max_laws):
-    X, y = make_series(30, noise=0.1, random_state=0)
+    X, y = make_series(150, noise=0.1, random_state=0)
     votes = ALTTransformer(max_laws=max_laws, random_state=0).fit_transform(X, y, groups)
     assert (votes.argmax(axis=1) == y).mean() > 0.9
 
 
-def test_features_computed_again_give_the_same_model(monkeypatch):
-    X, y = make_series(900, n_timepoints=32, noise=1, random_state=0)
-    alt = ALTTransformer(max_laws=64, random_state=0)
-    expected = alt.fit(X[:700], y[:700]).predict(X[700:])
-    monkeypatch.setattr(_estimator, "_HELD", 192 * 699)
-    assert (alt.fit(X[:700], y[:700]).predict(X[700:]) == expected).mean() > 0.95
+def test_features_too_many_to_hold_still_give_the_ridge_solution(monkeypatch):
+    monkeypatch.setattr(_estimator, "_HELD", 192 * 400)
+    X, y = make_series(700, n_timepoints=32, noise=1, random_state=0)
+    alt = ALTTransformer(max_laws=64, random_state=0).fit(X, y)
+    x = replace(alt._chain(), readout=None).run(check_series(alt, X, reset=False), 1, bool)
+    ridge = Ridge(alpha=0.01 * x.var(axis=0).sum()).fit(x.astype(float), 2 * np.eye(3)[y] - 1)
+    assert_allclose(alt.readout_["coef"], ridge.coef_, atol=1e-3)
 
 
 def test_without_class_labels():

@@ -162,11 +162,13 @@ def test_scaling_and_votes_follow_their_formulas(engine, kind):
     raw = ALTTransformer(output="raw", random_state=0).fit(X, y)
     train = raw.transform(X).astype(float)
     mean, deviation = train.mean(axis=0), np.maximum(train.std(axis=0), 1e-3)
-    train, expected = (np.clip((f - mean) / deviation, -5, 5) for f in (train, raw.transform(new)))
+    alt = ALTTransformer(output=kind, random_state=0).fit(X, y)
+    limits = (-5, 5) if kind == "scaled" else (alt.scaling_["low"], alt.scaling_["high"])
+    train, expected = (((f - mean) / deviation).clip(*limits) for f in (train, raw.transform(new)))
     if kind == "votes":
         ridge = Ridge(alpha=0.01 * train.var(axis=0).sum()).fit(train, 2 * np.eye(3)[y] - 1)
         expected = ridge.predict(expected)
-    found = output(ALTTransformer(output=kind, random_state=0).fit(X, y), new, engine)
+    found = output(alt, new, engine)
     assert np.isclose(found, expected, atol=2e-3).mean() > 0.999
 
 

@@ -1,5 +1,33 @@
 """Time-series classification as one ordinary scikit-learn step."""
 
-from tsfeat.alt._estimator import ALTTransformer
+from os import PathLike
+from typing import Any
 
-__all__ = ["ALTTransformer"]
+from tsfeat.alt._estimator import ALTTransformer
+from tsfeat.prism._estimator import PRISMClassifier
+
+__all__ = ["ALTTransformer", "PRISMClassifier", "to_onnx"]
+
+
+def to_onnx(
+    estimator: ALTTransformer | PRISMClassifier,
+    path: str | PathLike[str],
+    *,
+    dtype: Any = "float32",
+) -> None:
+    """Write a fitted classifier as one ONNX file, with its input scaling and its labels.
+
+    The file takes `X`, (n_series, n_channels, n_timepoints) at the longest training length and
+    without gaps. It gives `probabilities`, (n_series, n_classes), and `label`, (n_series,). Its
+    metadata lists the `classes` as JSON.
+
+    Parameters
+    ----------
+    estimator : PRISMClassifier, or ALTTransformer with the default statistics and output
+    path : str or path
+    dtype : {"float32", "float64"}
+        The type of `X`. A small signal on a large offset needs "float64".
+    """
+    from tsfeat._export import export  # loads torch
+
+    export(estimator, path, dtype)

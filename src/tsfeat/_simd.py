@@ -167,6 +167,17 @@ def to_float64(_: Any, a: Any) -> Any:
     return _Vector(types.float64, a.rows)(a), _elementwise(lambda b, x: b.fpext(x, double))
 
 
+@intrinsic
+def both_signs(_: Any, a: Any) -> Any:
+    """The rows of `a`, then those of `-a`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = _rows(context, builder, a, values[0], a)
+        return cgutils.pack_array(builder, rows + [builder.fneg(row) for row in rows])
+
+    return _Vector(a.dtype, 2 * a.rows)(a), lower
+
+
 @intrinsic(prefer_literal=True)
 def full(_: Any, value: Any, rows: Any) -> Any:
     """A vector of the scalar's own type."""

@@ -12,6 +12,7 @@ from tsfeat._jit import inline, kernel
 from tsfeat._simd import (
     LANES,
     absolute,
+    both_signs,
     fma,
     full,
     load,
@@ -19,13 +20,18 @@ from tsfeat._simd import (
     spread,
     sqrt,
     store,
+    sum_of_rows,
     to_float32,
+    total,
     where,
 )
 
-LAWS = 8  # per bank
+RELATIONS = 4  # per bank; each is two laws, one of either sign, for the price of one
+LAWS = 2 * RELATIONS
 PANEL = LAWS * LANES  # laws per panel
-_WIN = 1 << 16  # a counter holds wins in its upper half and threshold crossings in its lower
+# A counter holds wins in its upper half and threshold crossings in its lower. Crossings count
+# double because LLVM adds 2 under a mask in one instruction, but 1 in two.
+_WIN, _CROSSING = 1 << 16, 2
 
 
 @inline
@@ -91,12 +97,44 @@ def _fill_view(
 
 
 @inline
+def _geometry(grid: np.ndarray, g: int) -> tuple[int, int, int, int, int, int]:
+    return grid[g, 0], grid[g, 1], grid[g, 2], grid[g, 4], grid[g, 5], grid[g, 6]
+
+
+@inline
+def _bounds(bounds: np.ndarray, kind: int, g: int) -> tuple[Any, Any]:
+    at = (kind * bounds.shape[1] + g) * 2 * LANES
+    return load(bounds, at, 1), load(bounds, at + LANES, 1)
+
+
+@inline
+def _fill_tile(
+    table: np.ndarray,
+    length: int,
+    sources: np.ndarray,
+    mix: np.ndarray,
+    grid: np.ndarray,
+    g: int,
+    begin: int,
+    n: int,
+    smooth: np.ndarray,
+    view: np.ndarray,
+) -> int:
+    """Fill `view` for the `n` positions from `begin`, and return the time of its first point."""
+    l, step, stride, gap, hop, _ = _geometry(grid, g)
+    start, n_points = begin * stride - (l - 1) * step // 2, (n - 1) * hop + (l - 1) * gap + 1
+    _fill_view(table, length, sources, mix, g, start, grid[g, 3], step, n_points, smooth, view)
+    return start
+
+
+@inline
 def _respond(laws: np.ndarray, g: int, l: int, view: np.ndarray, at: int, gap: int, on: Any) -> Any:
-    """Return every law's response, (LAWS, LANES); NaN, which wins nothing, for banks not `on`."""
-    taps = g * laws.shape[1] * PANEL
-    v = load(laws, taps, LAWS) * where(on, load(view, at * LANES, 1), np.nan)
+    """Return the relations' responses; NaN, which wins nothing, for the banks that are not `on`."""
+    size = RELATIONS * LANES
+    taps = g * laws.shape[1] * size
+    v = load(laws, taps, RELATIONS) * where(on, load(view, at * LANES, 1), np.nan)
     for j in range(1, l):
-        v = fma(load(laws, taps + j * PANEL, LAWS), load(view, (at + j * gap) * LANES, 1), v)
+        v = fma(load(laws, taps + j * size, RELATIONS), load(view, (at + j * gap) * LANES, 1), v)
     return v
 
 
@@ -121,33 +159,27 @@ def count(
         length = lengths[i]
         _tabulate(z, i, length, table)
         for g in range(n_panels):
-            l, step, stride, spacing = grid[g, 0], grid[g, 1], grid[g, 2], grid[g, 3]
-            gap, hop, tile = grid[g, 4], grid[g, 5], grid[g, 6]
-            first = load(bounds, (kinds[i] * n_panels + g) * 2 * LANES, 1)
-            stop = load(bounds, ((kinds[i] * n_panels + g) * 2 + 1) * LANES, 1)
+            l, _, stride, gap, hop, tile = _geometry(grid, g)
+            first, stop = _bounds(bounds, kinds[i], g)
             size = to_float32(stop - first)
             share = where(size > 0, 1 / size, 0)
             o = (i * n_panels + g) * 3 * PANEL
             n_positions = (length + stride - 1) // stride
             for begin in range(0, n_positions, tile):
                 n = min(tile, n_positions - begin)
-                start, n_points = (
-                    begin * stride - (l - 1) * step // 2,
-                    (n - 1) * hop + (l - 1) * gap + 1,
-                )
-                _fill_view(
-                    table, length, sources, mix, g, start, spacing, step, n_points, smooth, view
-                )
+                _fill_tile(table, length, sources, mix, grid, g, begin, n, smooth, view)
                 counts, sums = full(np.int32(0), LAWS), full(np.float32(0), LAWS)
-                for p in range(n):
+                ahead = _respond(laws, g, l, view, 0, gap, (first <= begin) & (stop > begin))
+                for p in range(1, n + 1):
+                    # Working one position ahead lets its products overlap these comparisons.
+                    v, best = both_signs(ahead), max_of_rows(absolute(ahead))
                     on = (first <= begin + p) & (stop > begin + p)
-                    v = _respond(laws, g, l, view, p * hop, gap, on)
-                    counts = where(v > load(thresholds, g * PANEL, LAWS), counts + 1, counts)
-                    best = max_of_rows(v)
-                    wins = v == best
-                    counts = where(wins, counts + _WIN, counts)
-                    sums = where(wins, sums + absolute(best), sums)
-                above, won = to_float32(counts & (_WIN - 1)), to_float32(counts >> 16)
+                    ahead = _respond(laws, g, l, view, min(p, n - 1) * hop, gap, on)
+                    crossed = v > load(thresholds, g * PANEL, LAWS)
+                    counts = where(crossed, counts + _CROSSING, counts)
+                    counts = where(v == best, counts + _WIN, counts)
+                    sums = where(v == best, sums + best, sums)
+                above, won = to_float32(counts & (_WIN - 1)) / _CROSSING, to_float32(counts >> 16)
                 if begin:
                     above += load(out, o, LAWS)
                     won += load(out, o + PANEL, LAWS)
@@ -181,3 +213,56 @@ def sample_views(
         _fill_view(table, lengths[i], sources, mix, g, start, step, step, n_points, smooth, view)
         for p in range(n_points):
             out[n, p] = view[p, bank]
+
+
+@kernel
+def trace(
+    z: np.ndarray,
+    lengths: np.ndarray,
+    kinds: np.ndarray,
+    bounds: np.ndarray,
+    grid: np.ndarray,
+    sources: np.ndarray,
+    mix: np.ndarray,
+    laws: np.ndarray,
+    thresholds: np.ndarray,
+    table: np.ndarray,
+    smooth: np.ndarray,
+    view: np.ndarray,
+    worth: np.ndarray,  # (n, n_panels, 3, LAWS, LANES), of a crossing, a win and a unit of strength
+    usual: np.ndarray,  # (n, n_panels, LANES), what an average position of a bank is worth
+    shares: np.ndarray,  # like `mix`: how a bank's evidence divides among its sources
+    steps: np.ndarray,  # added to: (n, n_channels, T + 1), whose running sum is the evidence
+) -> None:
+    """Walk as `count` does, and spread each position's worth over the time points that it read."""
+    n_panels, n_sources = sources.shape
+    for i in range(len(z)):
+        length = lengths[i]
+        _tabulate(z, i, length, table)
+        for g in range(n_panels):
+            l, step, stride, gap, hop, tile = _geometry(grid, g)
+            first, stop = _bounds(bounds, kinds[i], g)
+            o = (i * n_panels + g) * 3 * PANEL
+            n_positions = (length + stride - 1) // stride
+            for begin in range(0, n_positions, tile):
+                n = min(tile, n_positions - begin)
+                start = _fill_tile(table, length, sources, mix, grid, g, begin, n, smooth, view)
+                for p in range(n):
+                    on = (first <= begin + p) & (stop > begin + p)
+                    v = both_signs(_respond(laws, g, l, view, p * hop, gap, on))
+                    best = max_of_rows(v)
+                    won = fma(
+                        best,
+                        load(worth, o + 2 * PANEL, LAWS),
+                        load(worth, o + PANEL, LAWS),
+                    )
+                    crossed = where(v > load(thresholds, g * PANEL, LAWS), load(worth, o, LAWS), 0)
+                    value = sum_of_rows(crossed + where(v == best, won, 0))
+                    value -= where(on, load(usual, (i * n_panels + g) * LANES, 1), 0)
+                    edge = start + p * stride - step // 2
+                    low, high = max(edge, 0), min(edge + l * step, length)
+                    for m in range(n_sources):
+                        part = total(value * load(shares, (g * n_sources + m) * LANES, 1))
+                        height = np.float64(part) / (high - low)
+                        steps[i, sources[g, m] // 2, low] += height
+                        steps[i, sources[g, m] // 2, high] -= height

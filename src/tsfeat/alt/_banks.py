@@ -1,6 +1,7 @@
 """Our extension: three statistics for each law, from banks of laws that compete.
 
-A bank is 8 laws that read one view of the series. A panel is up to 16 banks that share a window.
+A bank is 8 laws that read one view of the series: 4 eigenvectors, then their negatives. A panel is
+up to 16 banks that share a window.
 With `G` panels, `B` banks in each and `S` signals to mix, a model is this dict of arrays:
 
 windows     (G, 3)         l, s, k
@@ -8,7 +9,7 @@ sources     (G, S)         2c for channel c, 2c + 1 for its slope
 mix         (G, S, 16)     each bank's sign on each source, or zero
 padded      (G, 16)        whether the bank's windows may overhang the ends
 parts       (2, G, 16)     the share of its positions at which a bank starts and stops counting
-laws        (G, l, 8, 16)  zeros follow a law shorter than the longest
+laws        (G, l, 4, 16)  the eigenvectors; zeros follow one shorter than the longest
 thresholds  (G, 8, 16)
 origins     (G, 8, B)      the class that gave the law
 
@@ -29,6 +30,11 @@ def bank_features(banks: Banks, z: np.ndarray, lengths: np.ndarray) -> np.ndarra
     out = aligned((len(z), len(banks["windows"]), len(STATISTICS), LAWS, LANES))
     count(*kernel_arguments(banks, z, lengths), out)
     return out[..., : banks["origins"].shape[2]].reshape(len(z), -1)
+
+
+def signed_laws(banks: Banks) -> np.ndarray:
+    """Return every law's taps, (G, l, 8, 16)."""
+    return np.concatenate([banks["laws"], -banks["laws"]], axis=2)
 
 
 def kernel_arguments(banks: Banks, z: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -74,7 +80,7 @@ def make_grid(windows: np.ndarray) -> tuple[np.ndarray, int]:
     reach = (grid[:, 0] - 1) * grid[:, 4]
     n_points = max(256, 4 * int(reach.max()))
     # The kernel counts in 16 bits within a tile.
-    grid[:, 6] = np.minimum((n_points - reach - 1) // grid[:, 5] + 1, 2**15)
+    grid[:, 6] = np.minimum((n_points - reach - 1) // grid[:, 5] + 1, 2**14)
     return grid, n_points
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from tsfeat._series import Series
 from tsfeat._simd import LANES
-from tsfeat.alt._bank_kernels import LAWS, sample_views
-from tsfeat.alt._banks import Banks, make_grid, scratch
+from tsfeat.alt._bank_kernels import LAWS, RELATIONS, sample_views
+from tsfeat.alt._banks import Banks, make_grid, scratch, signed_laws
 from tsfeat.alt._laws import find_laws
 
 _POOL = 6  # channels that a panel's banks choose from, and as many for their slopes
@@ -30,42 +30,43 @@ def draw_banks(
     mixes any `live` ones, in case a channel matters only together with another.
     """
     banks = {"windows": windows, **_draw_views(len(windows), live, useful, rng)}
-    shape = (len(windows), LAWS, LANES)
+    shape = (len(windows), RELATIONS, LANES)
 
     # The classes take turns within each bank.
     sizes = np.bincount(codes)
     turns = np.resize(rng.permutation(np.flatnonzero(sizes)), np.prod(shape))
-    origins = turns.reshape(-1, LANES, LAWS).transpose(0, 2, 1)
+    origins = turns.reshape(-1, LANES, RELATIONS).transpose(0, 2, 1)
     picks = (np.cumsum(sizes) - sizes)[origins] + rng.integers(sizes[origins])
     givers = rows[np.argsort(codes, kind="stable")[picks]]
-    testers = rows[rng.integers(len(rows), size=shape)]
+    testers = rows[rng.integers(len(rows), size=(len(windows), LAWS, LANES))]
 
     l, s = windows[:, 0, None, None], windows[:, 1, None, None]
     overhang = np.where(banks["padded"][:, None], (l - 1) * s // 2, 0)
-    free = [
-        series.lengths[givers] - (2 * l - 2) * s,
-        series.lengths[testers] - (l - 1) * s + 2 * overhang,
-    ]
+    free = np.hstack(
+        [
+            series.lengths[givers] - (2 * l - 2) * s,
+            series.lengths[testers] - (l - 1) * s + 2 * overhang,
+        ]
+    )
     begin, end = banks["parts"][:, :, None]
-    starts = (rng.uniform(begin, end, (2, *shape)) * np.maximum(free, 1)).astype(np.int64)
-    starts[1] -= overhang
-    stretches, probes = _views_at(banks, series, read, np.stack([givers, testers]), starts)
+    starts = (rng.uniform(begin, end, free.shape) * np.maximum(free, 1)).astype(np.int64)
+    starts[:, RELATIONS:] -= overhang
+    points = _views_at(banks, series, read, np.hstack([givers, testers]), starts)
+    stretches, probes = np.split(points, [RELATIONS], axis=1)
 
     # A flat stretch has many laws. The noise picks one at random, so that a bank's laws differ.
     stretches = stretches + rng.uniform(-1e-6, 1e-6, stretches.shape)
     laws = np.zeros((*shape, l.max()))
     for length in np.unique(l):
         panels = windows[:, 0] == length
-        points = stretches[panels, ..., : 2 * length - 1].reshape(-1, 2 * length - 1)
-        laws[panels, ..., :length] = find_laws(points).reshape(-1, LAWS, LANES, length)
-    laws *= rng.choice([-1, 1], (*shape, 1))
-    responses = (laws * probes[..., : l.max()]).sum(axis=-1)
-    return banks | {
-        "laws": np.ascontiguousarray(laws.transpose(0, 3, 1, 2), dtype=np.float32),
-        # Nudged, so that the series that gave a threshold does not tie with it.
-        "thresholds": (responses + 1e-4 * np.abs(responses) + 1e-5).astype(np.float32),
-        "origins": origins[..., :n_banks].astype(np.int32),
-    }
+        found = find_laws(stretches[panels, ..., : 2 * length - 1].reshape(-1, 2 * length - 1))
+        laws[panels, ..., :length] = found.reshape(-1, RELATIONS, LANES, length)
+    banks["laws"] = np.ascontiguousarray(laws.transpose(0, 3, 1, 2), dtype=np.float32)
+    responses = np.einsum("gjab,gabj->gab", signed_laws(banks), probes[..., : l.max()])
+    # Nudged, so that the series that gave a threshold does not tie with it.
+    banks["thresholds"] = np.ascontiguousarray(responses + 1e-4 * np.abs(responses) + 1e-5)
+    banks["origins"] = np.hstack([origins, origins])[..., :n_banks].astype(np.int32)
+    return banks
 
 
 def _draw_views(
@@ -106,8 +107,8 @@ def _views_at(
     rows: np.ndarray,
     starts: np.ndarray,
 ) -> np.ndarray:
-    """Return `2l - 1` points of each bank's view; `rows` and `starts` are (2, G, LAWS, LANES)."""
-    _, panel, _, bank = np.indices(rows.shape)
+    """Return `2l - 1` points of each bank's view; `rows` and `starts` are (G, any, LANES)."""
+    panel, _, bank = np.indices(rows.shape)
     needed, which = np.unique(rows.ravel(), return_inverse=True)
     places = np.stack([which, panel.ravel(), bank.ravel(), starts.ravel()], axis=1)
     grid, _ = make_grid(banks["windows"])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -24,6 +25,7 @@ from tsfeat._checks import (
     require,
     require_choice,
 )
+from tsfeat._evidence import in_shape_of, target_codes
 from tsfeat._input import check_fitted, check_input_features, check_series
 from tsfeat._labels import class_weights, encode_groups, encode_labels, holds_classes
 from tsfeat._parallel import count_workers
@@ -32,10 +34,11 @@ from tsfeat._state import fitting, restore_state, saved_state
 from tsfeat.alt._chain import Chain, Progress
 from tsfeat.alt._digests import look_up
 from tsfeat.alt._learning import Lesson, choose_learn_rows, learn_banks, learn_pools
-from tsfeat.alt._names import bank_names, describe_laws, pooled_names
+from tsfeat.alt._names import bank_names, describe_laws, law_weights, pooled_names
 from tsfeat.alt._paper import check_statistics
 from tsfeat.alt._readout import calibrate, check_size, fit_readout
 from tsfeat.alt._scaling import apply_scaling, fit_scaling, soften, with_hinges
+from tsfeat.alt._tracing import trace_votes
 from tsfeat.alt._windows import as_triples, check_windows
 
 _HELD = 2**27  # features that `fit` keeps in memory; beyond that it computes them again
@@ -188,6 +191,51 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of `predict`."""
         return float(super().score(X, y, sample_weight))
+
+    @available_if(_votes)
+    def explain(self, X: Any, target: Any = None) -> np.ndarray | list[np.ndarray]:
+        """Return the evidence for a class at each channel and time point, in the shape of `X`.
+
+        The read-out is traced back, not sampled. A series' evidence adds up to how far the
+        class's logit stands above the mean logit, less the same for a series of average features.
+
+        Parameters
+        ----------
+        X : table, 3-D array or list of arrays
+        target : label or array-like of labels, optional
+            The class to explain, for all series or for each; by default, the predicted one.
+        """
+        self._fitted_readout()
+        self._require_banks("explain")
+        series = check_series(self, X, reset=False)
+        codes = target_codes(self.classes_, target, len(series))
+        chunks = partial(trace_votes, self._chain(), series, codes, self._count_workers())
+        return in_shape_of(X, series, chunks)
+
+    def law_table(self) -> dict[str, Any]:
+        """Describe every law, as columns for `pandas.DataFrame`.
+
+        Returns
+        -------
+        dict
+            `law` (its number in the feature names), `bank`, `window` (r, l, k), `step`, the
+            `channels` that it reads and their `signs`, whether it reads their `slope`, the
+            `class` that gave it, its `taps`, and with `output="votes"` its `weight`: its share of
+            the read-out's squared coefficients.
+        """
+        check_fitted(self)
+        self._require_banks("law_table")
+        table = describe_laws(self.laws_, getattr(self, "classes_", None))
+        if self.readout_ is not None:
+            table["weight"] = law_weights(self.readout_["coef"], len(self.laws_["windows"]))
+        return table
+
+    def _require_banks(self, what: str) -> None:
+        if "pools" in self.laws_:
+            raise ValueError(
+                f"{what} needs statistics='auto': the paper's statistics pool all of a class's "
+                "laws, so no single law has a weight. get_feature_names_out describes the pools."
+            )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name each column by its class, or by its law's window, channels, class and statistic."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat.alt._banks import STATISTICS, Banks
+from tsfeat.alt._banks import STATISTICS, Banks, signed_laws
 from tsfeat.alt._windows import as_triples
 
 
@@ -38,7 +38,7 @@ def describe_laws(banks: Banks, classes: np.ndarray | None) -> dict[str, Any]:
     triples = as_triples(banks["windows"])
     signs = banks["mix"][panel, :, bank]
     sources = [banks["sources"][g][used != 0] for g, used in zip(panel, signs, strict=True)]
-    origins = banks["origins"].ravel()
+    origins, taps = banks["origins"].ravel(), signed_laws(banks)
     return {
         "law": np.arange(len(panel)),
         "bank": panel * banks["origins"].shape[2] + bank,
@@ -49,7 +49,13 @@ def describe_laws(banks: Banks, classes: np.ndarray | None) -> dict[str, Any]:
         "slope": [bool(used[0] % 2) for used in sources],
         "class": [None] * len(panel) if classes is None else classes[origins],
         "taps": [
-            banks["laws"][g, : triples[g][1], j, b]
+            taps[g, : triples[g][1], j, b]
             for g, j, b in zip(panel, law, bank, strict=True)
         ],
     }
+
+
+def law_weights(coef: np.ndarray, n_panels: int) -> np.ndarray:
+    squares = np.square(coef, dtype=np.float64).sum(axis=0)
+    per_law = squares.reshape(n_panels, len(STATISTICS), -1).sum(axis=1).ravel()
+    return per_law / (per_law.sum() or 1)

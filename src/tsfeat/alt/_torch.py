@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tsfeat._simd import LANES
 from tsfeat.alt._bank_kernels import PANEL
-from tsfeat.alt._banks import Banks, make_grid, position_bounds
+from tsfeat.alt._banks import Banks, make_grid, position_bounds, signed_laws
 from tsfeat.alt._scaling import Scaling
 
 
@@ -25,7 +25,7 @@ class BankNetwork(torch.nn.Module):
         arrays = {
             "sources": banks["sources"],
             "mix": banks["mix"].transpose(0, 2, 1)[:, :n_banks],
-            "laws": banks["laws"].transpose(0, 3, 2, 1)[:, :n_banks],
+            "laws": signed_laws(banks).transpose(0, 3, 2, 1)[:, :n_banks],
             "thresholds": banks["thresholds"].transpose(0, 2, 1)[:, :n_banks, :, None],
             **(scaling or {}),
             **{name: readout[name] for name in ("coef", "intercept") if readout},
@@ -63,7 +63,7 @@ class BankNetwork(torch.nn.Module):
             statistics = [
                 ((v > held("thresholds")[g]) & on).float().sum(dim=3) / size,
                 (wins.sum(dim=3) / size).sqrt(),
-                ((wins * best.abs()).sum(dim=3) / size).sqrt(),
+                ((wins * best).sum(dim=3) / size).sqrt(),
             ]
             panels.append(torch.stack(statistics, dim=1).transpose(2, 3).flatten(1))
         out = torch.cat(panels, dim=1)
