@@ -34,7 +34,7 @@ def warm(source, paths):
         def job(X=X, y=y, X_test=X_test):
             scope["found"] = scope["model"].fit(X, y).predict(X_test)
 
-        total += seconds(job, 3 if len(X) < 2000 else 1)
+        total += seconds(job, 3 if len(X) < 2000 else 2)
         scores.append(np.mean(scope["found"] == y_test))
     return total, np.mean(scores)
 

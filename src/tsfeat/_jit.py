@@ -11,8 +11,9 @@ import numba
 _compile = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
-def kernel(function: Callable[..., Any], **options: Any) -> Any:
+def kernel(function: Callable[..., Any], *, allocates: bool = False, **options: Any) -> Any:
     """Compile on first use, and keep the result on disk if any place is writable."""
+    options["_nrt"] = allocates  # without reference counting it compiles sooner
     try:
         return _compile(cache=True, **options)(function)
     except RuntimeError:

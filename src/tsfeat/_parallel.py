@@ -30,14 +30,30 @@ def in_parallel(
         yield from (function(*job) for job in jobs)
     elif isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend):
         # joblib looks for results every 10 ms, which is longer than most calls take.
-        with ThreadPoolExecutor(n_workers) as pool:
-            waiting: deque[Future[Any]] = deque()
-            for job in jobs:
-                waiting.append(pool.submit(function, *job))
-                if len(waiting) > 2 * n_workers:
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
+        yield from _on_threads(function, jobs, n_workers)
     else:
         parallel = Parallel(n_workers, return_as="generator")
         yield from parallel(delayed(function)(*job) for job in jobs)
+
+
+def _on_threads(
+    function: Callable[..., Any], jobs: Iterator[tuple[Any, ...]], n_workers: int
+) -> Iterator[Any]:
+    """Count the caller as a worker: it already has a core, which a new thread may wait for."""
+    waiting: deque[list[Any]] = deque()  # [future, job]
+    pool = ThreadPoolExecutor(n_workers - 1)
+    try:
+        while True:
+            for job in islice(jobs, 3 * n_workers - len(waiting)):
+                waiting.append([pool.submit(function, *job), job])
+            if not waiting:
+                return
+            while not waiting[0][0].done():
+                unstarted = next((entry for entry in waiting if entry[0].cancel()), None)
+                if unstarted is None:
+                    break
+                unstarted[0] = Future()
+                unstarted[0].set_result(function(*unstarted[1]))
+            yield waiting.popleft()[0].result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -115,7 +115,7 @@ class Chain:
             max_values = min(max_values, 2**19 * series.n_channels // (shape[1] * shape[2]))
         max_rows = max(1, 2**21 // n_features)
         if n_workers > 1:
-            least = 1 if self.paper else 2**12 // int(series.lengths[0]) + 1  # pays for a thread
-            n_chunks = -(-len(series) // (max_rows * n_workers)) * n_workers
+            least = 1 if self.paper else 2**13 // int(series.lengths[0]) + 1  # pays for a thread
+            n_chunks = (1 if self.paper else 3) * n_workers  # the paper's cost more to set up
             max_rows = min(max_rows, max(least, -(-len(series) // n_chunks)))
         return max_values, max_rows

@@ -7,8 +7,11 @@ only when others pass a significance test, which under meaningless labels they s
 from collections.abc import Callable
 
 import numpy as np
-from scipy.stats import chi2, false_discovery_control, norm
+from scipy.linalg import blas, cho_factor, cho_solve
+from scipy.special import chdtrc, ndtri
+from scipy.stats import false_discovery_control
 
+from tsfeat._blas import one_blas_thread
 from tsfeat._series import Series
 from tsfeat._simd import LANES
 from tsfeat.alt._banks import bank_features
@@ -17,6 +20,7 @@ from tsfeat.alt._scaling import apply_scaling, fit_scaling
 from tsfeat.alt._windows import spread_over
 
 
+@one_blas_thread()
 def useful_channels(
     series: Series,
     read: Callable[[Series], np.ndarray],
@@ -44,22 +48,26 @@ def useful_channels(
         return live
 
     # Two panels, with laws from all channels, describe one channel at a time.
-    sample = series.take(rows)
+    by_cell = np.argsort(cell, kind="stable")
+    sample = series.take(rows[by_cell])
     z = read(sample)[:, live]
     pooled = Series(z.reshape(-1, 1, z.shape[2]), np.repeat(sample.lengths, len(live)))
     every, only = np.arange(len(pooled)), np.zeros(1, dtype=np.intp)
     panels = spread_over(windows, 2)
     banks = draw_banks(pooled, _as_it_is, every, 0 * every, panels, LANES, only, only, rng)
-    merge = (cell == np.arange(len(labels))[:, None]) / np.bincount(cell)[:, None]
+    starts, sizes = np.searchsorted(cell[by_cell], np.arange(len(labels))), np.bincount(cell)
+    same = _moments((labels[:, None] == labels) / np.bincount(labels)[labels])
     p = np.empty(len(live))
     for c in range(len(live)):
         raw = bank_features(banks, np.ascontiguousarray(z[:, c : c + 1]), sample.lengths)
         x = apply_scaling(raw, fit_scaling(raw, None, ()))
-        p[c] = _p_value(merge @ (x @ x.T) @ merge.T, labels)
+        if len(labels) < len(x):
+            x = np.add.reduceat(x, starts) / sizes[:, None].astype(np.float32)
+        p[c] = _p_value(blas.sgemm(1.0, x.T, x.T, trans_a=1).astype(np.float64), same)
 
     # Beside a strong channel the bar is higher, since a lucky one would only dilute it. Channels
     # too weak to pass one by one may still pass together, and then none is set aside.
-    scores = norm.isf(p).clip(-3, 8)
+    scores = (-ndtri(p)).clip(-3, 8)
     bar = scores.max() / 2
     passed = (false_discovery_control(p) < 0.1) & (scores > bar)
     together = scores[~passed].sum() > bar * np.sqrt(np.count_nonzero(~passed))
@@ -70,27 +78,27 @@ def _as_it_is(part: Series) -> np.ndarray:
     return np.ascontiguousarray(part.source)
 
 
-def _p_value(kernel: np.ndarray, labels: np.ndarray) -> float:
+def _p_value(kernel: np.ndarray, same: tuple[np.ndarray, float, float]) -> float:
     """How often shuffled labels would make the series of one class look as much alike.
 
     A chi-squared curve with about the same first three moments stands in for the shuffling.
     """
-    n = len(labels)
+    n = len(kernel)
     # Shrinking the strongest directions lets a subtle difference show.
-    kernel = np.linalg.solve(kernel + (np.trace(kernel) / n + 1e-9) * np.eye(n), kernel)
-    a, b = _centre(kernel), _centre((labels[:, None] == labels) / np.bincount(labels)[labels])
-    variance = 2 * (a * a).sum() * (b * b).sum() / (n * (n - 3))
+    factor = cho_factor(kernel + (np.trace(kernel) / n + 1e-9) * np.eye(n), check_finite=False)
+    (a, a2, a3), (b, b2, b3) = _moments(cho_solve(factor, kernel, check_finite=False)), same
+    variance = 2 * a2 * b2 / (n * (n - 3))
     if not variance > 1e-20:
         return 0.5
-    skew = 8 * (a @ a * a).sum() * (b @ b * b).sum() / n**3 / variance**1.5
-    freedom = 8 / max(skew, 1e-2) ** 2
-    return float(chi2.sf(freedom + (a * b).sum() * np.sqrt(2 * freedom / variance), freedom))
+    freedom = 8 / max(8 * a3 * b3 / n**3 / variance**1.5, 1e-2) ** 2
+    return float(chdtrc(freedom, max(freedom + (a * b).sum() * np.sqrt(2 * freedom / variance), 0)))
 
 
-def _centre(matrix: np.ndarray) -> np.ndarray:
-    """Make the diagonal, and every row's and column's sum, zero."""
+def _moments(matrix: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """Make the diagonal and the row sums zero; add the traces of the square and of the cube."""
     n = len(matrix)
-    matrix = matrix * (1 - np.eye(n))
-    sums = matrix.sum(axis=0)
+    sums = matrix.sum(axis=0) - matrix.diagonal()
     centred = matrix - (sums + sums[:, None]) / (n - 2) + sums.sum() / ((n - 1) * (n - 2))
-    return centred * (1 - np.eye(n))
+    np.fill_diagonal(centred, 0)
+    square = blas.dgemm(1.0, centred, centred)
+    return centred, np.trace(square), (square * centred).sum()

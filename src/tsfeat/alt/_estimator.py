@@ -262,7 +262,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
 
         self.center_, self.scale_ = channel_scaling(series)
         chain = Chain(self.center_, self.scale_, paper=bool(statistics))
-        digests = chain.run(series, 1, bool) if votes or statistics else np.arange(n)
+        digests = chain.run(series, 1, bool) if codes.any() or statistics else np.arange(n)
         known, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
         self.learn_indices_ = choose_learn_rows(codes, share, rng)
         units = copy_of if units is None else units

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tsfeat._jit import inline, kernel
-from tsfeat._simd import LANES, absolute, aligned, fma, full, load, sqrt, store, where
+from tsfeat._simd import LANES, absolute, aligned, both_signs, fma, full, load, max_of_rows, sqrt, store, where
 
 
 def find_laws(points: np.ndarray) -> np.ndarray:
@@ -61,14 +61,13 @@ def _solve(batches: np.ndarray, laws: np.ndarray, work: np.ndarray) -> None:
 
         # Bisect, on a log scale, for the smallest radius that holds an eigenvalue.
         low, high = zero + 1e-18, zero + (l + 1)
-        sign, negative = zero + 1, _count_below(work, diagonal, beside, span, zero)
+        sign, negative = zero + 1, _count_below(work, diagonal, beside, span, both_signs(zero))
         for _ in range(54):
             radius = sqrt(low * high)
-            above = _count_below(work, diagonal, beside, span, radius) - negative
-            below = negative - _count_below(work, diagonal, beside, span, 0 - radius)
-            found = above + below > 0
+            gained = _count_below(work, diagonal, beside, span, both_signs(radius)) - negative
+            found = max_of_rows(absolute(gained)) > 0
             low, high = where(found, low, radius), where(found, radius, high)
-            sign = where(found, where(above > 0, zero + 1, -1), sign)
+            sign = where(found, where(max_of_rows(gained) > 0, zero + 1, -1), sign)
         shift = sign * high
 
         # Its eigenvector comes from a twisted factorisation (Parlett and Dhillon): eliminate from
@@ -148,7 +147,7 @@ def _pivot(shifted: Any, link: Any, previous: Any) -> Any:
 @inline
 def _count_below(work: np.ndarray, diagonal: int, beside: int, span: int, shift: Any) -> Any:
     """Count the tridiagonal matrix's eigenvalues below `shift`: one per negative pivot."""
-    count, pivot = full(0.0, 1), full(1.0, 1)
+    count, pivot = shift * 0, shift * 0 + 1
     for i in range(0, span, LANES):
         pivot = _pivot(load(work, diagonal + i, 1) - shift, load(work, beside + i, 1), pivot)
         count = where(pivot < 0, count + 1, count)

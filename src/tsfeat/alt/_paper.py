@@ -47,6 +47,11 @@ def plan(statistics: list[str]) -> tuple[list[str], bool, bool]:
     return percentiles, means, moments
 
 
+def extend(z: np.ndarray, length: int) -> np.ndarray:
+    """Add zeros to (n, n_channels, T) until it is at least `length` long."""
+    return z if z.shape[2] >= length else np.pad(z, [(0, 0), (0, 0), (0, length - z.shape[2])])
+
+
 def reduce_on_cpu(
     z: np.ndarray,
     offset: float,
@@ -59,12 +64,13 @@ def reduce_on_cpu(
     n_moments: int,
 ) -> np.ndarray:
     """See `reduce_rows`."""
-    out = np.zeros((len(z), ranges.shape[1], len(shares) + n_moments, n_rows.max()))
+    height = n_rows.max()
+    out = np.zeros((len(z), ranges.shape[1], len(shares) + n_moments, height + -height % TILE))
     rows = np.zeros((laws.shape[1], TILE), dtype=np.float32)
     # An odd number of blocks keeps the tile's rows from sharing cache sets.
     tile = aligned((TILE, (int(np.diff(ranges).max()) // LANES + 2 | 1) * LANES))
     reduce_rows(z, offset, n_rows, step, stride, laws, ranges, shares, rows, tile, out)
-    return out
+    return out[..., :height]
 
 
 def pooled_features(
@@ -86,8 +92,7 @@ def pooled_features(
     n_classes = model["pools"][0]["counts"].shape[1]
     out = np.empty((len(z), len(windows), n_classes, len(statistics), z.shape[1]))
     # A series too short for one row is filled to one with its channels' training means.
-    shortfall = max((l - 1) * s + 1 for l, s, _ in windows) - z.shape[2]
-    z = np.pad(z, [(0, 0), (0, 0), (0, shortfall)]) if shortfall > 0 else z
+    z = extend(z, max((l - 1) * s + 1 for l, s, _ in windows))
     for w, ((l, s, k), pool) in enumerate(zip(windows, model["pools"], strict=True)):
         n_rows = np.maximum((lengths - s * l + 1) // k, 1)
         counts = pool["counts"][meets]  # (n, n_classes)

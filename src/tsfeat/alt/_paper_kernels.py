@@ -1,5 +1,7 @@
 """The inner loops of the paper's statistics, on the CPU: rows of `O = (A @ P)**2`, reduced."""
 
+from typing import Any
+
 import numpy as np
 
 from tsfeat._jit import inline, kernel
@@ -14,13 +16,16 @@ from tsfeat._simd import (
     minimum,
     smallest,
     spread,
+    store,
     store_rows,
+    sum_of_rows,
     to_float64,
     total,
     where,
 )
 
-TILE = 16  # rows of O held at a time
+TILE = LANES  # rows of O held at a time
+_LANE = np.arange(LANES, dtype=np.int32)
 
 
 @kernel
@@ -35,33 +40,41 @@ def reduce_rows(
     shares: np.ndarray,  # (n_percentiles,), from 0 to 1
     rows: np.ndarray,  # (l + 1, TILE), scratch
     tile: np.ndarray,  # (TILE, most laws in a range, in whole blocks), scratch
-    out: np.ndarray,  # (n, n_classes, n_percentiles + n_moments, most rows)
+    out: np.ndarray,  # (n, n_classes, n_percentiles + n_moments, most rows in whole tiles)
 ) -> None:
-    """Give each row's percentiles, then as many as fit of its sum and central moments 2 to 4."""
+    """Give each row's percentiles and, if `out` has room, its sum and central moments 2 to 4.
+
+    With room for the sum alone, the ranges must start and stop at multiples of 8.
+    """
     l, width = laws.shape[1] - 1, tile.shape[1]
     n_moments = out.shape[2] - len(shares)
     for i in range(len(z)):
         for top in range(0, n_rows[i], TILE):
             height = min(TILE, n_rows[i] - top)
             # a @ p = (a - a[0]) @ p + a[0] * sum(p), which cancels far less in single precision.
-            for r in range(height):
-                t = (top + r) * stride
+            for r in range(TILE):
+                t, real = (top + r) * stride, r < height
                 for j in range(l):
-                    rows[j, r] = z[i, t + j * step] - z[i, t]
-                rows[l, r] = z[i, t] + offset
+                    rows[j, r] = z[i, t + j * step] - z[i, t] if real else 0
+                rows[l, r] = z[i, t] + offset if real else 0
             for c in range(ranges.shape[1]):
                 first, stop = ranges[i, c, 0], ranges[i, c, 1]
+                if n_moments == 1:
+                    at = (i * out.shape[1] + c) * out.shape[3] + top
+                    store(out, at, _sum_squares(rows, laws, first, stop))
+                    continue
                 base = first // LANES
                 size = ((stop + LANES - 1) // LANES - base) * LANES
                 _multiply(rows, laws, base, size, tile)
-                for r in range(height):
-                    for n in range(first - base * LANES):
-                        tile[r, n] = np.inf
-                    for n in range(stop - base * LANES, size):
-                        tile[r, n] = np.inf
+                # The blocks at either end may hold laws of other ranges.
+                for n in (0, size - LANES):
+                    number = load(_LANE, 0, 1) + base * LANES + n
+                    inside = (number >= first) & (number < stop)
+                    for at in range(n, height * width, width):
+                        store(tile, at, where(inside, load(tile, at, 1), np.inf))
                 if n_moments:
                     for r in range(height):
-                        sums = _moments(tile, r * width, size, stop - first, n_moments > 1)
+                        sums = _moments(tile, r * width, size, stop - first)
                         for m in range(n_moments):
                             out[i, c, len(shares) + m, top + r] = sums[m]
                 for q in range(len(shares)):
@@ -89,16 +102,26 @@ def _multiply(rows: np.ndarray, laws: np.ndarray, base: int, size: int, tile: np
 
 
 @inline
+def _sum_squares(rows: np.ndarray, laws: np.ndarray, first: int, stop: int) -> Any:
+    """Return each row's sum over the laws, with the rows in the lanes."""
+    taps, sums = laws.shape[1], full(0.0, 1)
+    for n in range(first, stop, 8):
+        v, at = full(np.float32(0), 8), n // LANES * taps * LANES + n % LANES
+        for j in range(taps):
+            v = fma(spread(laws, at + j * LANES, 8), load(rows, j * TILE, 1), v)
+        sums += sum_of_rows(to_float64(v) * to_float64(v))
+    return sums
+
+
+@inline
 def _moments(
-    tile: np.ndarray, start: int, size: int, n: int, central: bool
+    tile: np.ndarray, start: int, size: int, n: int
 ) -> tuple[float, float, float, float]:
     first = second = third = fourth = full(0.0, 1)
     for at in range(start, start + size, LANES):
         v = to_float64(load(tile, at, 1))
         first += where(v < np.inf, v * v, 0)
     whole = total(first)
-    if not central:
-        return whole, 0.0, 0.0, 0.0
     for at in range(start, start + size, LANES):
         v = to_float64(load(tile, at, 1))
         d = where(v < np.inf, v * v - whole / n, 0)

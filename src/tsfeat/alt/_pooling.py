@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from tsfeat._blas import one_blas_thread
 from tsfeat._checks import check_memory
 from tsfeat._series import Series
 from tsfeat._simd import LANES, aligned
 from tsfeat.alt._laws import find_laws
-from tsfeat.alt._paper import Pools, plan
+from tsfeat.alt._paper import Pools, extend, plan
 
 Mapper = Callable[[Callable[..., Any], Iterable[tuple[Any, ...]]], Iterator[Any]]
 
 
+@one_blas_thread()
 def gather_pools(
     series: Series,
     center: np.ndarray,
@@ -71,26 +73,28 @@ def gather_pools(
     for w, l in enumerate(windows[:, 0]):
         pool = {"counts": _per_set(np.vstack([counts[w].sum(axis=1), counts[w].T]), counts[w])}
         laws, at = _blocks(n_channels, counts[w].sum() * keep_laws, l), 0
-        factors = np.zeros((3, len(members), n_channels, l, l))
+        height = l + -l % 8  # zeros fill the kernel's last set of 8
+        factors = np.zeros((3, len(members), n_channels, height, l))
         for c, h in product(range(len(members)), range(2)):
-            for _ in range(0, counts[w, c, h], piece_size(w)):
+            for begin in range(0, counts[w, c, h], piece_size(w)):
                 found, factor = next(results)
                 if keep_laws:
                     _put(laws, at, found)
                     at += found.shape[1]
                 if means:
-                    factors[1 + h, c] = _merge(factors[1 + h, c], factor)
+                    factor = _merge(factors[1 + h, c], factor) if begin else factor
+                    factors[1 + h, c, :, : factor.shape[1]] = factor
         if keep_laws:
             ends = np.cumsum(counts[w]).reshape(-1, 2)
             begins = ends - counts[w]
             ranges = [(begins[:, a], ends[:, b]) for a, b in [(0, 1), (0, 0), (1, 1)]]
             pool |= {"laws": laws, "ranges": _per_set(np.transpose(ranges, (0, 2, 1)), counts[w])}
         if means:
-            factors[0] = _merge(factors[1], factors[2])
-            begins = np.arange(3 * len(members)).reshape(3, -1) * l
-            pool["factors"] = _blocks(n_channels, begins.size * l, l)
+            factors[0, :, :, :l] = _merge(factors[1], factors[2])
+            begins = np.arange(3 * len(members)).reshape(3, -1) * height
+            pool["factors"] = _blocks(n_channels, begins.size * height, l)
             _put(pool["factors"], 0, np.moveaxis(factors, 2, 0).reshape(n_channels, -1, l))
-            pool["factor_ranges"] = _per_set(np.stack([begins, begins + l], axis=-1), counts[w])
+            pool["factor_ranges"] = _per_set(np.stack([begins, begins + height], axis=-1), counts[w])
         pools.append(pool)
     next(results, None)  # lets the workers go
     return {"statistics": statistics, "windows": windows, "pools": pools}
@@ -112,7 +116,7 @@ def _laws_of(
         local[rows] = np.arange(len(rows))
         here = np.flatnonzero(local[owner] >= 0)
         x = part.take(rows).read(center, np.ones(len(center)), np.inf, np.float64)
-        x = np.pad(x, [(0, 0), (0, 0), (0, max(0, (2 * l - 2) * s + 1 - x.shape[2]))])
+        x = extend(x, (2 * l - 2) * s + 1)
         at = times[here, None] + s * np.arange(2 * l - 1)
         points[:, here] = x.transpose(1, 0, 2)[:, local[owner[here], None], at]
     points += center[:, None, None]

@@ -5,6 +5,7 @@ each other down.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.linalg import blas, cho_factor, cho_solve, get_blas_funcs, get_lapack
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from tsfeat._blas import one_blas_thread
 from tsfeat._checks import check_memory
 from tsfeat._labels import stratified_folds
 
@@ -49,7 +51,8 @@ def fit_readout(
     n_folds = int(np.clip(np.median(sizes), 2, 10 if n <= 5000 else 5))
     fold = stratified_folds(codes, units, n_folds, rng)
     folds = [np.flatnonzero(fold == f) for f in np.unique(fold)]
-    fit = (_solve_dual if _is_dual(n, d) else _solve_primal)(features, d, targets, folds)
+    with one_blas_thread() if n * d * min(n, d) < 2**32 else nullcontext():
+        fit = (_solve_dual if _is_dual(n, d) else _solve_primal)(features, d, targets, folds)
 
     # A unit that holds much of its class could not be recognised without itself.
     _, cell, held = np.unique(units * len(sizes) + codes, return_inverse=True, return_counts=True)
@@ -166,6 +169,7 @@ def _solve_primal(features: Features, d: int, targets: np.ndarray, folds: list[n
     return _Fit(weights.T, intercept, votes[:, :n_classes], votes[:, n_classes:])
 
 
+@one_blas_thread()
 def calibrate(
     votes: np.ndarray, codes: np.ndarray, weights: np.ndarray
 ) -> tuple[float, np.ndarray]:

@@ -1,17 +1,23 @@
 """The CPU kernels as differentiable torch operations. Shapes are given in `_kernels`."""
 
+import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from tsfeat.prism import _kernels
 
+_team = threading.local()
 _MIN_TASKS = 16
-_TOKENS_PER_THREAD = 4096  # below this, starting a thread costs more than it saves
+_TOKENS_PER_THREAD = 1024  # below this, waking a thread costs more than it saves
 
 
 def can_fuse(x: Tensor) -> bool:
@@ -22,6 +28,30 @@ def can_fuse(x: Tensor) -> bool:
         and x.dtype == torch.float32
         and not (x.requires_grad or torch.is_autocast_enabled("cpu"))
     )
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+@contextmanager
+def kernel_threads() -> Iterator[None]:
+    """Give the kernels as many threads as torch has, and torch's own small operations one.
+
+    Between operations torch's threads spin, on the cores that the kernels need. OpenMP's setting
+    belongs to the calling thread, so others are not affected. A lasting pool would not survive
+    a fork.
+    """
+    if hasattr(_team, "pool"):
+        yield
+        return
+    _team.size = torch.get_num_threads()
+    with _openmp().limit(limits=1), ThreadPoolExecutor(max(1, _team.size - 1)) as _team.pool:
+        try:
+            yield
+        finally:
+            del _team.pool
 
 
 def _parts(z: Tensor) -> int:
@@ -36,13 +66,13 @@ def _run(kernel: Any, z: Tensor, *arguments: Any) -> None:
     tasks = np.arange(n_channels * parts)
     arrays = [a.detach().contiguous().numpy() if isinstance(a, Tensor) else a for a in arguments]
     worthwhile = n_channels * n_series * n_tokens // _TOKENS_PER_THREAD
-    n_threads = min(torch.get_num_threads(), len(tasks), worthwhile)
-    if n_threads <= 1:
+    if worthwhile < 2:
         kernel(tasks, parts, *arrays)
         return
-    own, *others = np.array_split(tasks, n_threads)
-    with ThreadPoolExecutor(len(others)) as threads:  # a lasting pool would not survive a fork
-        jobs = [threads.submit(kernel, share, parts, *arrays) for share in others]
+    with kernel_threads():
+        n_threads = min(_team.size, len(tasks), worthwhile)
+        own, *others = np.array_split(tasks, n_threads)
+        jobs = [_team.pool.submit(kernel, share, parts, *arrays) for share in others]
         kernel(own, parts, *arrays)
         for job in jobs:
             job.result()

@@ -10,6 +10,7 @@ from tsfeat._checks import has_device
 from tsfeat._series import Series
 from tsfeat.prism._batches import Reader, free_bytes
 from tsfeat.prism._frontend import Folded
+from tsfeat.prism._fused import kernel_threads
 from tsfeat.prism._network import Network, rebuild_network
 from tsfeat.prism._settings import series_bytes
 
@@ -61,6 +62,7 @@ def infer(estimator: Any, series: Series, *, embed: bool) -> np.ndarray:
     n_rows = max(1, budget // series_bytes(estimator.architecture_, longest, fused=on_cpu))
     width = folded.bias.numel() if embed else len(estimator.classes_)
     out = np.empty((len(series), width), np.float32 if embed else np.float64)
-    for rows in series.chunks(n_rows * series.n_channels * longest, n_rows):
-        out[rows] = run(rows)
+    with kernel_threads():
+        for rows in series.chunks(n_rows * series.n_channels * longest, n_rows):
+            out[rows] = run(rows)
     return out

@@ -14,18 +14,19 @@ from tsfeat._jit import kernel
 TILE = 32
 NORM_EPS = 1e-5
 
+_plain = partial(kernel, allocates=True)
 # Sums over D may be reordered so that they vectorise. NaN and infinity keep their meaning.
-_reordered = partial(kernel, fastmath={"reassoc", "contract", "nsz"})
+_reordered = partial(_plain, fastmath={"reassoc", "contract", "nsz"})
 
 
-@kernel
+@_plain
 def _task(task: int, parts: int, n_series: int) -> tuple[int, int, int]:
     """Return a task's channel, first series and end."""
     part = task % parts
     return task // parts, part * n_series // parts, (part + 1) * n_series // parts
 
 
-@kernel
+@_plain
 def _cut_patches(signal: np.ndarray, first: int, stride: int, patches: np.ndarray) -> None:
     """Fill `patches` (n, K) with the windows of tokens `first` onward."""
     for t in range(len(patches)):
@@ -34,7 +35,7 @@ def _cut_patches(signal: np.ndarray, first: int, stride: int, patches: np.ndarra
             patches[t, k] = signal[start + np.uint64(k)]
 
 
-@kernel
+@_plain
 def filter_forward(
     tasks: np.ndarray,
     parts: int,
@@ -55,14 +56,14 @@ def filter_forward(
             z[c, b, counts[b] :] = 0
 
 
-@kernel
+@_plain
 def _accumulate(total: np.ndarray, term: np.ndarray) -> None:
     total, term = total.ravel(), term.ravel()
     for i in range(len(total)):
         total[i] += term[i]
 
 
-@kernel
+@_plain
 def filter_backward(
     tasks: np.ndarray,
     parts: int,

@@ -18,6 +18,7 @@ from tqdm.auto import tqdm
 from tsfeat._checks import require
 from tsfeat.prism._batches import Batches, Reader, free_bytes
 from tsfeat.prism._callbacks import KeepBest, Progress, WarmCosine
+from tsfeat.prism._fused import kernel_threads
 from tsfeat.prism._layers import Dropout
 from tsfeat.prism._network import Network
 from tsfeat.prism._settings import count_epochs
@@ -166,6 +167,7 @@ def train(
         reader.keep_on_device(free_bytes(p.device) // 2)
 
     with ExitStack() as stack:
+        stack.enter_context(kernel_threads())
         if p.verbose:
             callbacks.append(Progress(stack.enter_context(tqdm(desc="PRISM", total=n_steps))))
         net = _Net(
