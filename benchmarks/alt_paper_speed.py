@@ -40,7 +40,9 @@ def literal(learn, labels, X, windows, statistics):
 
 
 def compare(name, setting, X, y, X_test):
-    alt = ALTTransformer(**setting, max_laws=None, output="raw", n_jobs=args.threads, random_state=0)
+    alt = ALTTransformer(
+        **setting, max_laws=None, output="raw", n_jobs=args.threads, random_state=0
+    )
     both = np.concatenate([X, X_test])
     own = seconds(lambda: alt.fit(X, y).transform(both))
     # The literal version is spared the learn series, which the paper does not transform.

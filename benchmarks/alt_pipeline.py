@@ -7,8 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-from common import find_sets, header, load, row, seconds
+from common import find_sets, fit_and_predict, header, row, seconds
 
 MODELS = {
     "tsfeat": """
@@ -26,17 +25,7 @@ model = MiniRocketClassifier(n_jobs=2, random_state=0)
 
 def warm(source, paths):
     exec(source, scope := {})
-    total, scores = 0, []
-    for X, y, X_test, y_test in map(load, paths):
-        few = np.r_[: min(len(y), 100), np.unique(y, return_index=True)[1]]
-        scope["model"].fit(X[few], y[few]).predict(X[:2])
-
-        def job(X=X, y=y, X_test=X_test):
-            scope["found"] = scope["model"].fit(X, y).predict(X_test)
-
-        total += seconds(job, 3 if len(X) < 2000 else 2)
-        scores.append(np.mean(scope["found"] == y_test))
-    return total, np.mean(scores)
+    return fit_and_predict(scope["model"], paths, repeats=2)
 
 
 def first_use(source, path):

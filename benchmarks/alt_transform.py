@@ -18,7 +18,9 @@ parser.add_argument("--points", type=int, default=300_000, help="series times le
 parser.add_argument("--output", default="votes")
 args = parser.parse_args()
 
-names = [f"{what}, {n} thread(s)" for n in args.threads for what in ("MiniRocket ns", "ns", "ratio")]
+names = [
+    f"{what}, {n} thread(s)" for n in args.threads for what in ("MiniRocket ns", "ns", "ratio")
+]
 header("length", "channels", *names)
 ratios = []
 for length in args.lengths:

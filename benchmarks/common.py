@@ -55,11 +55,32 @@ def seconds(call, repeats=3):
     return min(times)
 
 
+def fit_and_predict(model, paths, repeats):
+    """Return the total seconds and the mean accuracy over the sets, after warming up on each."""
+    total, scores = 0, []
+    for X, y, X_test, y_test in map(load, paths):
+        few = np.r_[: min(len(y), 100), np.unique(y, return_index=True)[1]]
+        model.fit(X[few], y[few]).predict(X[:2])
+        found = []
+
+        def job(X=X, y=y, X_test=X_test, found=found):
+            found.append(model.fit(X, y).predict(X_test))
+
+        total += seconds(job, repeats)
+        scores.append(np.mean(found[0] == y_test))
+    return total, np.mean(scores)
+
+
 def header(*names):
     row(*names)
     row(*["---"] * len(names))
 
 
 def row(*cells):
-    text = (f"{cell:.4g}" if isinstance(cell, float | np.floating) else str(cell) for cell in cells)
-    print("| " + " | ".join(text) + " |", flush=True)
+    print("| " + " | ".join(map(_text, cells)) + " |", flush=True)
+
+
+def _text(cell):
+    if not isinstance(cell, float | np.floating):
+        return str(cell)
+    return f"{cell:.4f}" if abs(cell) <= 1 else f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}"

@@ -10,7 +10,7 @@ import ast
 import numpy as np
 from common import find_sets, header, load, row
 
-from tsfeat.prism._estimator import PRISMClassifier
+from tsfeat import PRISMClassifier
 
 SETTINGS = {
     "default": {},

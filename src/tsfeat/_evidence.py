@@ -1,6 +1,6 @@
 """What `explain` shares between the estimators: choosing the class, and the shape of the answer."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ def target_codes(classes: np.ndarray, target: Any, n_series: int) -> np.ndarray:
     labels = np.asarray(target, dtype=object)
     if labels.shape not in ((), (n_series,)):
         raise ValueError(
-            f"target has shape {labels.shape}. Pass one label, or one for each of {n_series} series."
+            f"target has shape {labels.shape}. Pass one label, or {n_series}: one for each series."
         )
     known = {label: code for code, label in enumerate(classes.tolist())}
     if unknown := [label for label in labels.flat if label not in known]:
@@ -32,7 +32,7 @@ def contrasts(codes: np.ndarray, logits: np.ndarray) -> np.ndarray:
 
 
 def in_shape_of(
-    X: Any, series: Series, chunks: Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
+    X: Any, series: Series, chunks: Iterable[tuple[np.ndarray, np.ndarray]]
 ) -> np.ndarray | list[np.ndarray]:
     """Gather `(rows, evidence)` chunks into the form of `X`, with zeros in its padding."""
     source = series.source
@@ -40,11 +40,11 @@ def in_shape_of(
     check_memory(8.0 * size, f"Evidence for {len(series):,} series", "Explain fewer at a time.")
     if isinstance(source, np.ndarray):
         block = np.zeros(source.shape)
-        for rows, evidence in chunks():
+        for rows, evidence in chunks:
             block[rows, :, : evidence.shape[2]] = evidence
         return block[:, 0] if np.ndim(X) == 2 else block
     items = [np.zeros(x.shape) for x in source]
-    for rows, evidence in chunks():
+    for rows, evidence in chunks:
         for row, values in zip(rows, evidence, strict=True):
             items[row][:, : series.lengths[row]] = values[:, : series.lengths[row]]
     return [item.reshape(np.shape(x)) for item, x in zip(items, X, strict=True)]

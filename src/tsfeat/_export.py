@@ -1,6 +1,10 @@
 """ONNX files, from each method's torch code."""
 
 import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
@@ -71,16 +75,17 @@ def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
         raise ImportError("to_onnx needs the onnx extra: pip install onnx onnxscript") from error
 
     shape = (2, estimator.n_channels_in_, estimator.n_timepoints_in_)
-    program = torch.onnx.export(
-        _Probabilities(estimator).eval(),
-        (torch.from_numpy(np.zeros(shape, dtype)),),
-        input_names=["X"],
-        output_names=["probabilities"],
-        dynamic_shapes=({0: "n_series"},),
-        opset_version=18,
-        dynamo=True,
-        verbose=False,
-    )
+    with _quiet():
+        program = torch.onnx.export(
+            _Probabilities(estimator).eval(),
+            (torch.from_numpy(np.zeros(shape, dtype)),),
+            input_names=["X"],
+            output_names=["probabilities"],
+            dynamic_shapes=({0: "n_series"},),
+            opset_version=18,
+            dynamo=True,
+            verbose=False,
+        )
     assert program is not None
     model = program.model_proto
     # The exporter notes a stack trace, with this machine's paths, on every node.
@@ -91,6 +96,19 @@ def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
     _add_labels(model, estimator.classes_)
     onnx.checker.check_model(model)
     onnx.save(model, path, format="protobuf")
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide the exporter's notes on torchvision and on its own deprecations."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def _add_labels(model: Any, classes: np.ndarray) -> None:

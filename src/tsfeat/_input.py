@@ -171,10 +171,15 @@ def _lengths(source: np.ndarray | list[np.ndarray]) -> np.ndarray:
     """Return each length without trailing padding, refusing infinity and series with no value."""
     if isinstance(source, list):
         return np.concatenate([_block_lengths(x[None], i) for i, x in enumerate(source)])
+    # Until some series is padded, the lengths take no memory.
+    lengths = np.broadcast_to(np.int64(source.shape[2]), len(source))
     step = max(1, 2**20 // source[0].size)
-    return np.concatenate(
-        [_block_lengths(source[i : i + step], i) for i in range(0, len(source), step)]
-    )
+    for i in range(0, len(source), step):
+        found = _block_lengths(source[i : i + step], i)
+        if found.min() < source.shape[2]:
+            lengths = lengths if lengths.flags.writeable else lengths.copy()
+            lengths[i : i + step] = found
+    return lengths
 
 
 def _block_lengths(block: np.ndarray, first: int) -> np.ndarray:

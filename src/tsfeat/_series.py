@@ -1,5 +1,6 @@
 """A checked batch of series, read piece by piece so that the input is never copied whole."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from tsfeat._jit import kernel
 LIMIT = 1e4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Series:
     """Series as the user stores them, in any real dtype, and their lengths without padding."""
 
@@ -32,19 +33,20 @@ class Series:
             return Series(self.source[rows], lengths)
         return Series([self.source[row] for row in rows], lengths)
 
-    def chunks(self, max_values: int, max_rows: int | None = None) -> list[np.ndarray]:
+    def chunks(self, max_values: int, max_rows: int | None = None) -> Iterator[np.ndarray]:
         """Split the rows into sets of similar length that hold at most `max_values` once padded.
 
         A series larger than that gets a chunk of its own.
         """
-        order = np.argsort(-self.lengths, kind="stable")
-        chunks, start = [], 0
-        while start < len(order):
-            fitting = max_values // (self.n_channels * int(self.lengths[order[start]]))
-            stop = start + max(1, min(fitting, max_rows or fitting))
-            chunks.append(order[start:stop])
+        ragged = len(self) > 1 and self.lengths.min() < self.lengths.max()
+        order = np.argsort(-self.lengths, kind="stable") if ragged else None
+        start = 0
+        while start < len(self):
+            longest = self.lengths[start if order is None else order[start]]
+            fitting = max_values // (self.n_channels * int(longest))
+            stop = min(start + max(1, min(fitting, max_rows or fitting)), len(self))
+            yield np.arange(start, stop) if order is None else order[start:stop]
             start = stop
-        return chunks
 
     def raw(self) -> np.ndarray:
         """Copy to float64, (n, n_channels, longest), with NaN in gaps and padding."""

@@ -169,7 +169,9 @@ def count(
                 n = min(tile, n_positions - begin)
                 _fill_tile(table, length, sources, mix, grid, g, begin, n, smooth, view)
                 counts, sums = full(np.int32(0), LAWS), full(np.float32(0), LAWS)
-                ahead = _respond(laws, g, l, view, np.intp(0), gap, (first <= begin) & (stop > begin))
+                ahead = _respond(
+                    laws, g, l, view, np.intp(0), gap, (first <= begin) & (stop > begin)
+                )
                 for p in range(1, n + 1):
                     # Working one position ahead lets its products overlap these comparisons.
                     v, best = both_signs(ahead), max_of_rows(absolute(ahead))

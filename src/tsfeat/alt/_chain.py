@@ -9,6 +9,7 @@ import numpy as np
 
 from tsfeat._parallel import in_parallel
 from tsfeat._series import Series
+from tsfeat._simd import LANES
 from tsfeat.alt._banks import STATISTICS, bank_features
 from tsfeat.alt._digests import digest, look_up
 from tsfeat.alt._paper import pooled_features, reduce_on_cpu
@@ -17,7 +18,7 @@ from tsfeat.alt._scaling import Scaling, apply_scaling, cast_votes
 Progress = Callable[[float], Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # dask hashes it
 class Chain:
     """The fitted arrays that a worker needs. The chain ends at the first stage that is None."""
 
@@ -107,7 +108,7 @@ class Chain:
         if self.laws is None:
             return 2**19, None
         shape = self.feature_shape
-        n_features = math.prod(shape)
+        n_features = math.prod(shape if self.paper else (*shape[:-1], LANES))
         if self.device != "cpu":
             return 2**24, max(1, 2**26 // n_features)
         max_values = 2**19

@@ -84,7 +84,14 @@ def _draw_views(
     parts = np.clip([np.where(partial, start, 0), np.where(partial, start + width, 1)], 0, 1)
 
     barred = ~np.isin(live, useful) & (np.arange(n_panels) % 8 != 5)[:, None]
-    pool = live[np.argsort(rng.random((n_panels, 2, len(live))) + barred[:, None])[..., :_POOL]]
+    # Each pool takes the channels that have waited longest, so that all get read.
+    pool = np.zeros((n_panels, 2, min(len(live), _POOL)), dtype=np.int64)
+    uses = np.zeros(len(live))
+    for g, kind in np.ndindex(n_panels, 2) if len(live) > 1 else ():
+        waiting = np.where(barred[g], np.inf, uses + rng.random(len(live)))
+        pool[g, kind] = np.argsort(waiting)[:_POOL]
+        uses[pool[g, kind]] += 1
+    pool = live[pool]
     size = np.minimum((~barred).sum(axis=1), _POOL)[:, None, None]  # the pool's first channels
     ranks = np.argsort(
         rng.random((*lane.shape, pool.shape[2])) + (np.arange(pool.shape[2]) >= size)
@@ -124,6 +131,8 @@ def _views_at(
         wanted[:, 0] = local[wanted[:, 0]]
         z, out = read(part), np.empty((len(here), n_points), dtype=np.float32)
         work = scratch(z, banks["sources"].shape[1], n_points)
-        sample_views(z, part.lengths, wanted, grid, banks["sources"], banks["mix"], *work, out)
+        sample_views(
+            z, part.lengths.copy(), wanted, grid, banks["sources"], banks["mix"], *work, out
+        )
         points[here] = out
     return points.reshape(*rows.shape, n_points)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -209,7 +208,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
         self._require_banks("explain")
         series = check_series(self, X, reset=False)
         codes = target_codes(self.classes_, target, len(series))
-        chunks = partial(trace_votes, self._chain(), series, codes, self._count_workers())
+        chunks = trace_votes(self._chain(), series, codes, self._count_workers())
         return in_shape_of(X, series, chunks)
 
     def law_table(self) -> dict[str, Any]:
@@ -305,14 +304,8 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
 
             coef, intercept, unseen = fit_readout(scaled, d, codes, units, rng)
         sharpness, shift = calibrate(unseen, codes, weights)
-        self.readout_ = {
-            "coef": coef,
-            "intercept": intercept,
-            "sharpness": sharpness,
-            "shift": shift,
-            "digests": known,
-            "votes": unseen[first],
-        }
+        self.readout_ = dict(coef=coef, intercept=intercept, sharpness=sharpness, shift=shift)
+        self.training_digests_, self.training_votes_ = known, unseen[first]
         return soften(unseen[first[copy_of]])
 
     def _check_parameters(self, paper: bool) -> float:
@@ -380,9 +373,8 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
         )
 
         def recall(votes: np.ndarray, digests: np.ndarray) -> None:
-            assert readout is not None
-            found, places = look_up(readout["digests"], digests)
-            votes[found] = readout["votes"][places]
+            found, places = look_up(self.training_digests_, digests)
+            votes[found] = self.training_votes_[places]
             votes[:] = soften(votes)
 
         with self._progress("transform", len(series)) as progress:

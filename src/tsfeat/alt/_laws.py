@@ -5,7 +5,19 @@ from typing import Any
 import numpy as np
 
 from tsfeat._jit import inline, kernel
-from tsfeat._simd import LANES, absolute, aligned, both_signs, fma, full, load, max_of_rows, sqrt, store, where
+from tsfeat._simd import (
+    LANES,
+    absolute,
+    aligned,
+    both_signs,
+    fma,
+    full,
+    load,
+    max_of_rows,
+    sqrt,
+    store,
+    where,
+)
 
 
 def find_laws(points: np.ndarray) -> np.ndarray:

@@ -48,10 +48,7 @@ def describe_laws(banks: Banks, classes: np.ndarray | None) -> dict[str, Any]:
         "signs": [tuple(used[used != 0].astype(int).tolist()) for used in signs],
         "slope": [bool(used[0] % 2) for used in sources],
         "class": [None] * len(panel) if classes is None else classes[origins],
-        "taps": [
-            taps[g, : triples[g][1], j, b]
-            for g, j, b in zip(panel, law, bank, strict=True)
-        ],
+        "taps": [taps[g, : triples[g][1], j, b] for g, j, b in zip(panel, law, bank, strict=True)],
     }
 
 

@@ -114,9 +114,7 @@ def _sum_squares(rows: np.ndarray, laws: np.ndarray, first: int, stop: int) -> A
 
 
 @inline
-def _moments(
-    tile: np.ndarray, start: int, size: int, n: int
-) -> tuple[float, float, float, float]:
+def _moments(tile: np.ndarray, start: int, size: int, n: int) -> tuple[float, float, float, float]:
     first = second = third = fourth = full(0.0, 1)
     for at in range(start, start + size, LANES):
         v = to_float64(load(tile, at, 1))

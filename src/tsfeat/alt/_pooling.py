@@ -82,7 +82,7 @@ def gather_pools(
                     _put(laws, at, found)
                     at += found.shape[1]
                 if means:
-                    factor = _merge(factors[1 + h, c], factor) if begin else factor
+                    factor = _factor(factors[1 + h, c], factor) if begin else factor
                     factors[1 + h, c, :, : factor.shape[1]] = factor
         if keep_laws:
             ends = np.cumsum(counts[w]).reshape(-1, 2)
@@ -90,11 +90,13 @@ def gather_pools(
             ranges = [(begins[:, a], ends[:, b]) for a, b in [(0, 1), (0, 0), (1, 1)]]
             pool |= {"laws": laws, "ranges": _per_set(np.transpose(ranges, (0, 2, 1)), counts[w])}
         if means:
-            factors[0, :, :, :l] = _merge(factors[1], factors[2])
+            factors[0, :, :, :l] = _factor(factors[1], factors[2])
             begins = np.arange(3 * len(members)).reshape(3, -1) * height
             pool["factors"] = _blocks(n_channels, begins.size * height, l)
             _put(pool["factors"], 0, np.moveaxis(factors, 2, 0).reshape(n_channels, -1, l))
-            pool["factor_ranges"] = _per_set(np.stack([begins, begins + height], axis=-1), counts[w])
+            pool["factor_ranges"] = _per_set(
+                np.stack([begins, begins + height], axis=-1), counts[w]
+            )
         pools.append(pool)
     next(results, None)  # lets the workers go
     return {"statistics": statistics, "windows": windows, "pools": pools}
@@ -121,11 +123,12 @@ def _laws_of(
         points[:, here] = x.transpose(1, 0, 2)[:, local[owner[here], None], at]
     points += center[:, None, None]
     laws = find_laws(points.reshape(-1, 2 * l - 1)).reshape(part.n_channels, -1, l)
-    return laws, np.linalg.qr(laws, mode="r") if factorise else None
+    return laws, _factor(laws) if factorise else None
 
 
-def _merge(factor: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.linalg.qr(np.concatenate([factor, other], axis=-2), mode="r")
+def _factor(*parts: np.ndarray) -> np.ndarray:
+    """Return at most `l` rows with the same sums of squares as all the rows of `parts`."""
+    return np.asarray(np.linalg.qr(np.concatenate(parts, axis=-2), mode="r"))
 
 
 def _per_set(values: np.ndarray, counts: np.ndarray) -> np.ndarray:

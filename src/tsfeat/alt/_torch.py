@@ -49,10 +49,9 @@ class BankNetwork(torch.nn.Module):
             n = -(-z.shape[2] // stride)
             points = torch.arange((n - 1) * hop + (l - 1) * gap + 1, device=z.device)
             low = points * spacing - (l - 1) * step // 2 - step // 2
-            rows = table[:, held("sources")[g]]
-            moving = (
-                rows[..., (low + step).clamp(0, z.shape[2])] - rows[..., low.clamp(0, z.shape[2])]
-            )
+            rows = table.index_select(1, held("sources")[g])
+            left, right = (rows.index_select(2, t.clamp(0, z.shape[2])) for t in (low, low + step))
+            moving = right - left
             view = held("mix")[g] @ (moving / step).float()  # (n, bank, point)
             taps = [view[..., j * gap : j * gap + (n - 1) * hop + 1 : hop] for j in range(l)]
             v = held("laws")[g, ..., :l] @ torch.stack(taps, dim=2)  # (n, bank, law, position)

@@ -44,3 +44,33 @@ def make_series(
     cycles = np.arange(n_timepoints) / period + rng.random(shape)
     X = rng.uniform(0.7, 1.3, shape) * np.sin(2 * np.pi * cycles)
     return X + rng.normal(0, noise, X.shape), y
+
+
+def make_bursts(
+    n_series: int = 200, n_timepoints: int = 200, random_state: int | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Make three channels of noise, with a slow or a fast burst somewhere in the second.
+
+    The burst lasts a tenth of the length. Since its place is known, it can test an explanation.
+
+    Returns
+    -------
+    X : ndarray of shape (n_series, 3, n_timepoints)
+    y : ndarray of shape (n_series,)
+        "slow" or "fast".
+    where : boolean ndarray of shape (n_series, n_timepoints)
+        The time points of the burst.
+
+    Examples
+    --------
+    >>> X, y, where = make_bursts(n_series=2, random_state=0)
+    >>> y.tolist(), where.sum(axis=1).tolist()
+    (['slow', 'fast'], [20, 20])
+    """
+    rng = np.random.default_rng(random_state)
+    fast, width = np.arange(n_series) % 2, n_timepoints // 10
+    t = np.arange(n_timepoints) - rng.integers(n_timepoints - width + 1, size=(n_series, 1))
+    where = (t >= 0) & (t < width)
+    X = rng.normal(size=(n_series, 3, n_timepoints))
+    X[:, 1] += where * 3 * np.sin(2 * np.pi * t / np.where(fast, 4, 10)[:, None])
+    return X, np.array(["slow", "fast"])[fast], where

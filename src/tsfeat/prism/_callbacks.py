@@ -25,7 +25,7 @@ class WarmCosine(Callback):
         else:
             factor = (1 + math.cos(math.pi * (self.step_ - warm_up) / (self.n_steps - warm_up))) / 2
         for group in net.optimizer_.param_groups:
-            group["lr"] = net.lr * factor
+            group["lr"] = group.setdefault("peak_lr", group["lr"]) * factor
         self.step_ += 1
 
 

@@ -8,6 +8,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 
 from tsfeat._checks import check_memory, make_rng
+from tsfeat._evidence import in_shape_of, target_codes
 from tsfeat._input import check_input_features, check_series
 from tsfeat._labels import class_weights, encode_groups, encode_labels
 from tsfeat._series import LIMIT, Series, channel_scaling
@@ -90,6 +91,8 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         The taps, in the order of `kernel_sizes`; shorter filters are centred between zeros.
     history_ : list of dict
         Per epoch: "epoch", "train_loss", "valid_loss" if any, and what callbacks record.
+    mean_embedding_ : ndarray of shape (n_channels, embed_dim)
+        Over a sample of the training series. `explain` measures from it.
     n_parameters_ : int
         Trainable weights in the network.
     weights_ : dict of ndarray
@@ -198,6 +201,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             self._check_size(series)
 
             from tsfeat.prism._batches import Reader
+            from tsfeat.prism._inference import infer
             from tsfeat.prism._training import train
 
             reader = Reader(series, self.center_, self.scale_, self.limit_, self.device)
@@ -205,6 +209,10 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             self.weights_ = network.arrays()
             self.filters_ = network.front.filters().detach().cpu().numpy()
             self.n_parameters_ = sum(weight.numel() for weight in network.parameters())
+            n_usual = np.clip(2**24 // (series.n_channels * series.lengths.max()), 8, 512)
+            sample = series.take(rng.permutation(len(series))[:n_usual])
+            embedding = infer(self, sample, embed=True).mean(axis=0)
+            self.mean_embedding_ = embedding.reshape(series.n_channels, -1)
             records: list[dict[str, Any]] = [*getattr(self, "history_", []), *history]
             self.history_ = [{**record, "epoch": i} for i, record in enumerate(records, 1)]
         return self
@@ -279,6 +287,27 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         """Return each series' most likely class."""
         best = self._infer(X).argmax(axis=1)
         return self.classes_[best]
+
+    def explain(self, X: Any, target: Any = None) -> np.ndarray | list[np.ndarray]:
+        """Return the evidence for a class at each channel and time point, in the shape of `X`.
+
+        A series' evidence adds up to how far the class's logit stands above the mean logit, less
+        the same for `mean_embedding_`: exactly for the linear head, closely for the others.
+
+        Parameters
+        ----------
+        X : table, 3-D array or list of arrays
+        target : label or array-like of labels, optional
+            The class to explain, for all series or for each; by default, the predicted one.
+        """
+        series = check_series(self, X, reset=False)
+        codes = target_codes(self.classes_, target, len(series))
+        longest = int(series.lengths.max())
+        needed = series_bytes(self.architecture_, longest, fused=False)
+        check_memory(needed, f"Explaining {longest:,} time points", "Explain shorter pieces.")
+        from tsfeat.prism._tracing import trace_logits
+
+        return in_shape_of(X, series, trace_logits(self, series, codes))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the columns of `transform`: `prism_c<channel>_<dimension>`."""

@@ -12,7 +12,7 @@ HIDDEN_UNITS = 128
 
 _SIZES = ("n_filters", "patch_size", "embed_dim")
 _SWITCHES = ("symmetric", "mix_channels", "batch_norm", "pool_channels")
-_AUTO_EPOCHS, _AUTO_STEPS = 20, 1000
+_AUTO_EPOCHS, _AUTO_STEPS = 40, 1000
 
 
 def patch_stride(patch_size: int) -> int:

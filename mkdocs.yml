@@ -1,0 +1,35 @@
+site_name: tsfeat
+site_description: Time-series classification as one ordinary scikit-learn step
+theme: readthedocs
+nav:
+  - Getting started: index.md
+  - Which estimator: choosing.md
+  - Input forms: input.md
+  - Files, tables and recordings: data.md
+  - ALT: alt.md
+  - PRISM: prism.md
+  - Tuning: tuning.md
+  - Explaining: explaining.md
+  - Saving and deploying: deploying.md
+  - Scaling: scaling.md
+  - Moving from other packages: moving.md
+  - Benchmarks: benchmarks.md
+  - Reproducing the papers: papers.md
+  - Limits: limits.md
+  - API reference: api.md
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: { warn_missing_types: false }
+            show_root_heading: true
+            show_source: false
+            filters: ["!^_"]
+            members_order: source

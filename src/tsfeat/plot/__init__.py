@@ -1,0 +1,19 @@
+"""Pictures of what a model learned, as scikit-learn Display classes.
+
+`from_estimator` computes and draws; the numbers stay as attributes, and `plot` draws them again.
+A drawn display has `figure_`, `ax_` (the place that it fills) and `axes_` (its panels).
+matplotlib is imported only to draw.
+"""
+
+from tsfeat.plot._evidence import EvidenceDisplay
+from tsfeat.plot._filters import FiltersDisplay, filter_distances
+from tsfeat.plot._laws import LawsDisplay
+from tsfeat.plot._training import TrainingCurveDisplay
+
+__all__ = [
+    "EvidenceDisplay",
+    "FiltersDisplay",
+    "LawsDisplay",
+    "TrainingCurveDisplay",
+    "filter_distances",
+]

@@ -1,0 +1,79 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+from estimators import alt, both, paper_alt, prism
+from numpy.testing import assert_allclose
+from sklearn.pipeline import make_pipeline
+
+import tsfeat
+from tsfeat import to_onnx
+from tsfeat.datasets import make_series
+
+RUN = """
+import sys
+sys.modules["torch"] = sys.modules["tsfeat"] = None
+import numpy as np, onnxruntime
+session, X = onnxruntime.InferenceSession("model.onnx"), np.load("X.npy")
+parts = [session.run(None, {"X": x}) for x in (X[:1], X[1:])]
+np.savez("out.npz", *(np.array([row for part in parts for row in part[i]]) for i in (0, 1)))
+"""
+
+
+@pytest.mark.parametrize(
+    ("model", "n_channels", "length", "labels"),
+    [
+        (alt(), 1, 600, ["a", "é$", "c"]),
+        (alt(max_laws=100, class_weight={-1: 5}), 9, 24, [-1, 5, 2]),
+        (prism(), 1, 5, [True, False, True]),
+        (prism(head="mlp", mix_channels=True, batch_norm=True), 3, 50, ["a", "b", "c"]),
+        (prism(head="transformer", standardize=False), 3, 50, [1.0, 2.0, 3.0]),
+        (prism(head="transformer-unpooled", symmetric=False), 3, 50, [0, 1, 2]),
+    ],
+)
+def test_the_file_stands_alone(model, n_channels, length, labels, tmp_path, capfd):
+    X, y = make_series(160, n_channels, length, noise=2, random_state=0)
+    X, y = (7 * X + 3).astype(np.float32), np.array(labels)[y]
+    to_onnx(model.fit(X[:60], y[:60]), tmp_path / "model.onnx")
+    assert capfd.readouterr() == ("", "")
+    assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
+    assert tsfeat.__path__[0].encode() not in (tmp_path / "model.onnx").read_bytes()
+    np.save(tmp_path / "X.npy", X)
+    subprocess.run([sys.executable, "-c", RUN], cwd=tmp_path, check=True)
+    probabilities, found = np.load(tmp_path / "out.npz").values()
+    close = np.abs(probabilities - model.predict_proba(X)).max(axis=1) < 1e-3
+    assert close.mean() >= (0.95 if isinstance(model, tsfeat.ALTTransformer) else 1)
+    assert found.dtype == y.dtype
+    assert (found == model.predict(X)).mean() > 0.98
+
+
+@both
+def test_large_offsets_dead_channels_and_gaps(make, tmp_path):
+    X, y = make_series(30, 2, 24, random_state=0)
+    X[:, 1] = 0
+    X += 1e9
+    model, path = make().fit(X, y), tmp_path / "model.onnx"
+    with pytest.raises(ValueError, match="Channel 0 sits at 1e.09.*dtype='float64'"):  # noqa: RUF043
+        to_onnx(model, path)
+    to_onnx(model, path, dtype="float64")
+    session, expected = onnxruntime.InferenceSession(path), model.predict_proba(X)
+    X[0, 0, 3] = expected[0] = np.nan
+    assert_allclose(session.run(None, {"X": X})[0], expected, atol=1e-3)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (paper_alt(), "statistics='auto'"),
+        (alt(output="scaled"), "output='votes'"),
+        (make_pipeline(alt()), "export that step"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused(model, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        to_onnx(model.fit(*make_series(12, random_state=0)), tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,83 @@
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import skops.io
+from estimators import all_three, alt, both, paper_alt, prism
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+
+from tsfeat import _state
+from tsfeat.datasets import make_series
+
+X, y = make_series(60, 2, 48, random_state=0)
+
+
+def test_pipelines_round_trip_into_a_new_process(tmp_path):
+    models = [make_pipeline(make(), SVC()).fit(X[:40], y[:40]) for make in (alt, paper_alt, prism)]
+    joblib.dump(models, tmp_path / "models.joblib")
+    skops.io.dump(models, tmp_path / "models.skops")
+    np.save(tmp_path / "X.npy", X)
+    program = """
+import joblib, numpy as np, skops.io
+ours = ["tsfeat.alt._estimator.ALTTransformer", "tsfeat.prism._estimator.PRISMClassifier"]
+loaded = joblib.load("models.joblib"), skops.io.load("models.skops", trusted=ours)
+np.save("out.npy", [[m.decision_function(np.load("X.npy")) for m in models] for models in loaded])
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert_array_equal(
+        np.load(tmp_path / "out.npy"), [[m.decision_function(X) for m in models]] * 2
+    )
+
+
+@all_three
+def test_state_is_plain_and_holds_no_series(make):
+    def leaves(value):
+        if isinstance(value, dict | list | tuple):
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from leaves(item)
+        else:
+            yield value
+
+    model = make().fit(X, y)
+    model.predict(X)
+    kinds = {type(leaf) for leaf in leaves(model.__getstate__())}
+    assert kinds <= {np.ndarray, str, int, float, bool, type(None)}
+    assert "format_version" not in vars(model)
+    assert X[0, 0, :2].tobytes() not in pickle.dumps(model)
+
+
+@both
+def test_a_newer_format_is_refused(make, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(_state, "FORMAT_VERSION", _state.FORMAT_VERSION + 1)
+        saved = pickle.dumps(make().fit(X, y))
+    with pytest.raises(ValueError, match=r"newer tsfeat.*Upgrade"):
+        pickle.loads(saved)
+
+
+@all_three
+def test_a_model_from_a_gpu_predicts_where_there_is_none(make):
+    model = make().fit(X, y)
+    expected = model.predict_proba(X)
+    model.device = "cuda:99"
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), expected)
+
+
+@pytest.mark.parametrize("name", ["alt", "alt-paper", "prism", "prism-mlp", "prism-transformer"])
+@pytest.mark.parametrize("version", range(1, _state.FORMAT_VERSION + 1))
+def test_stored_models_keep_opening(name, version):
+    stored = joblib.load(Path(__file__).parent / f"saved/{name}-format{version}.joblib")
+    model, probe, results = stored["model"], stored["X"], stored["results"]
+    assert_array_equal(model.predict(probe), results["predict"])
+    assert_allclose(model.predict_proba(probe), results["predict_proba"], atol=1e-4)
+    assert_allclose(model.transform(probe), results["transform"], atol=1e-4)
+    assert len(model.get_feature_names_out()) == results["transform"].shape[1]
+    assert repr(model).startswith(type(model).__name__)
+    if name != "alt-paper":
+        assert model.explain(probe).any()
