@@ -22,6 +22,7 @@ SETTINGS = {
     "small": {"kernel_sizes": (7, 15, 25), "embed_dim": 26},
     "paper": {
         "standardize": False,
+        "random_shift": False,
         "batch_norm": True,
         "pool_channels": True,
         "max_epochs": 100,

@@ -116,6 +116,26 @@ def test_groups_stop_near_copies_from_leaking(method):
     assert score(groups=groups) < 0.62 < score()
 
 
+@pytest.mark.parametrize(("n_groups", "copies"), [(2, 1), (5, 1), (400, 2)])
+def test_few_groups_and_copies_across_groups_do_not_leak(n_groups, copies):
+    scores = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(200, 40)), rng.permutation(200) % 2
+        groups = np.arange(200 * copies) % n_groups
+        alt = ALTTransformer(random_state=seed)
+        votes = alt.fit_transform(np.tile(X, (copies, 1)), np.tile(y, copies), groups)
+        scores.append(cross_val_score(SVC(), votes[:200], y).mean())
+    assert np.mean(scores) < 0.55
+
+
+@pytest.mark.parametrize("max_laws", [24, 32, 56, 64, 100, 520])
+def test_small_budgets_predict_as_they_were_fitted(max_laws):
+    X, y = make_series(90, random_state=0)
+    alt = ALTTransformer(max_laws=max_laws, random_state=0).fit(X[:60], y[:60])
+    assert alt.score(X[60:], y[60:]) > 0.8
+
+
 def test_learn_series_meet_only_the_other_halfs_laws():
     X, y = make_series(4, n_timepoints=30, n_classes=2, random_state=0)
     alt = ALTTransformer(**PAPER, output="raw", max_laws=None, learn_size=1.0, random_state=0)
@@ -190,6 +210,7 @@ def test_paper_names_follow_the_columns():
         ({"windows": [(5, 1, 1)]}, "l >= 2"),
         ({"windows": [(25.0, 4, 1)]}, "integers"),
         ({"windows": [(201, 2, 1)], "statistics": ["p5-mean"]}, "at most 128 .* needs 201"),
+        ({"windows": [(9, 5, 2**63)]}, "below 2"),
         ({"statistics": "p5-mean"}, "a list such as"),
         ({"statistics": ["p101-mean"]}, "'p0' to 'p100'"),
         ({"output": "features"}, "'votes', 'scaled', 'raw'"),

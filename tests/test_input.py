@@ -132,6 +132,14 @@ def test_faults_in_training_do_not_ruin_the_rest(make, fault, seed):
     assert model.score(X[90:], y[90:]) > 0.88
 
 
+@pytest.mark.parametrize("noise", [0, 1e-9, 1e-3])
+def test_brief_events_on_a_quiet_baseline_keep_their_height(noise):
+    rng, y = np.random.default_rng(0), np.arange(80) % 2
+    X = rng.normal(0, noise, (80, 1000))
+    X[np.arange(80), rng.integers(100, 900, 80)] += 1 + 2 * y
+    assert alt().fit(X[:50], y[:50]).score(X[50:], y[50:]) > 0.95
+
+
 def test_a_channel_with_rare_events_is_not_taken_for_dead():
     X = np.zeros((5000, 1, 100))
     X[1, 0, 7] = 1e-9
@@ -186,6 +194,8 @@ def spoil(index, value):
         ([np.ones(5), np.ones(0)], "Series 1 is empty. Remove"),
         ([np.ones((2, 5)), np.ones((3, 5))], "Series 1 has 3 channels but series 0 has 2"),
         ([[[1, 2], [3]]], "Series 0 has channels of unequal length. Pad"),
+        ([None, np.ones(5)], "Series 0 has shape"),
+        (pd.DataFrame({"a": list(np.ones((60, 5)))}), "Column 'a'.*column by itself"),
         (np.ones(60), r"1-D.*reshape\(1, -1\)"),
         (np.ones((60, 2, 3, 4)), "4-D.*Merge the extra axes"),
         (pd.DataFrame({"t0": np.ones(60), "site": "7"}), "Column 'site'.*text.*leave it out"),

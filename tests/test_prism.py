@@ -85,6 +85,7 @@ X, y = make_series(90, 2, 48, noise=0.3, random_state=0)
 
 def test_the_papers_protocol_keeps_the_epoch_of_least_validation_loss():
     protocol = {"standardize": False, "batch_norm": True, "pool_channels": True}
+    protocol["random_shift"] = False
     noisy = np.random.default_rng(0).permutation(y)
     model = prism(**protocol, lr_schedule="constant", validation_fraction=0.2).fit(X, noisy)
     best = 1 + np.argmin([epoch["valid_loss"] for epoch in model.history_])
@@ -169,6 +170,8 @@ def test_six_short_series_train_with_the_defaults(capsys):
         ({"head": "cnn"}, "'linear'"),
         ({"head": "transformer-unpooled", "pool_channels": True}, "pool_channels=False"),
         ({"callbacks": [EarlyStopping()]}, "Set validation_fraction"),
+        ({"callbacks": [EarlyStopping]}, "Set validation_fraction"),
+        ({"callbacks": [EarlyStopping("valid_acc")]}, "Put EpochScoring"),
         ({"device": "cuda:99"}, "no such GPU"),
         ({"embed_dim": 10**10}, "GB.*Lower embed_dim"),
     ],
@@ -184,3 +187,17 @@ def test_on_a_gpu():
     found = model.predict_proba(X)
     assert model.score(X, y) > 0.9
     np.testing.assert_allclose(model.set_params(device="cpu").predict_proba(X), found, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("length", "shift", "seen"), [(64, True, {61, 62, 63, 64}), (64, False, {64}), (63, True, {63})]
+)
+def test_random_shift_trims_only_long_training_batches(length, shift, seen):
+    lengths = set()
+
+    class Record(Callback):
+        def on_batch_begin(self, net, batch, **_):
+            lengths.add(batch[0]["x"].shape[2])
+
+    prism(random_shift=shift, callbacks=[Record()]).fit(*make_series(48, 1, length, random_state=0))
+    assert lengths == seen

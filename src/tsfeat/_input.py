@@ -90,8 +90,10 @@ def _is_list_of_series(X: Any) -> bool:
         if getattr(X, "ndim", len(getattr(X, "shape", ()))) != 1:
             return False
         return len(X) > 0 and hasattr(next(iter(X)), "__len__")
-    if not X or isinstance(X[0], str) or not hasattr(X[0], "__len__"):
+    if not any(hasattr(item, "__len__") and not isinstance(item, str) for item in X):
         return False
+    if not isinstance(X[0], list | tuple):
+        return True
     is_nested_table = all(isinstance(row, list | tuple) and len(row) == len(X[0]) for row in X)
     return not (is_nested_table and len(X[0]) and np.ndim(X[0][0]) == 0)
 
@@ -142,6 +144,11 @@ def _as_real(X: Any, name: str) -> np.ndarray:
     for index, value in np.ndenumerate(values):
         if isinstance(value, str | bytes):
             raise ValueError(f"{name} holds the text {value!r} at index {index}. {cure}")
+        if isinstance(value, list | np.ndarray) or hasattr(value, "iloc"):
+            raise ValueError(
+                f"{name} holds whole series in its cells. Pass that column by itself or, for "
+                "several channels, [np.stack(row) for row in table.to_numpy()]."
+            )
     return values.astype(np.float64)
 
 

@@ -12,7 +12,7 @@ def encode_labels(y: Any, n_series: int, *, min_classes: int = 2) -> tuple[np.nd
     if y is None:
         raise ValueError(
             "This estimator requires y to be passed, but the target y is None. Pass class labels, "
-            'or use ALTTransformer(output="scaled") with the default statistics, which needs none.'
+            'or use ALTTransformer(output="scaled", statistics="auto"), which alone needs none.'
         )
     y = _column(y, n_series, "label")
     if y.dtype.kind == "c" or (y.dtype.kind == "f" and (y != np.floor(y)).any()):
@@ -55,6 +55,11 @@ def _column(values: Any, n_series: int, noun: str) -> np.ndarray:
     else:
         retype = False
         values = np.asarray(values)
+    if values.shape[1:] not in ((), (1,)) or not values.ndim:
+        raise ValueError(
+            f"{'y' if noun == 'label' else 'groups'} should be a 1d array, got an array of shape "
+            f"{values.shape} instead. Pass one {noun} per series; join several parts into a string."
+        )
     if values.ndim != 1:
         values = column_or_1d(values, warn=True)
     if len(values) != n_series:

@@ -48,6 +48,14 @@ class Series:
             yield np.arange(start, stop) if order is None else order[start:stop]
             start = stop
 
+    def pieces(
+        self, rows: np.ndarray | None, max_values: int, max_rows: int | None = None
+    ) -> Iterator[tuple[np.ndarray, "Series"]]:
+        """Take `rows`, or all, in `chunks`; yield each one's places among them, and its series."""
+        chosen = self if rows is None else Series(self.source[:1], self.lengths[rows])
+        for places in chosen.chunks(max_values, max_rows):
+            yield places, self.take(places if rows is None else rows[places])
+
     def raw(self) -> np.ndarray:
         """Copy to float64, (n, n_channels, longest), with NaN in gaps and padding."""
         longest = self.lengths.max()
@@ -110,19 +118,23 @@ def channel_scaling(series: Series) -> tuple[np.ndarray, np.ndarray]:
     """
     per_channel = min(2**16, 2**23 // series.n_channels)
     count = int(np.clip(per_channel / series.lengths.mean(), 32, None))
-    sample = series.take(np.linspace(0, len(series) - 1, min(count, len(series))).astype(np.intp))
-    stride = int(sample.lengths.sum() // (8 * per_channel)) | 1  # thins very long series
-    pieces = []
-    for rows in sample.chunks(2**20):
-        block = sample.take(rows).raw()[:, :, ::stride]
-        pieces.append(block.transpose(1, 0, 2).reshape(series.n_channels, -1).copy())
-    center, scale = np.array([_clipped_moments(x) for x in np.hstack(pieces)]).T.copy()
+    rows = np.linspace(0, len(series) - 1, min(count, len(series))).astype(np.intp)
+    stride = int(series.lengths[rows].sum() // (8 * per_channel)) | 1  # thins very long series
+    values, ranges = [], []
+    for _, part in series.pieces(rows, 2**20):
+        block = part.raw()
+        ranges.append(np.nan_to_num(np.fmax.reduce(block, axis=2) - np.fmin.reduce(block, axis=2)))
+        values.append(block[:, :, ::stride].transpose(1, 0, 2).copy().reshape(block.shape[1], -1))
+    center, scale = np.array([_clipped_moments(x) for x in np.hstack(values)]).T.copy()
+    # Brief events on a quiet baseline are no spikes if most series have them: keep them unclipped.
+    usual_range = np.sort(np.vstack(ranges), axis=0)[(len(rows) - 1) // 2]
+    scale = np.maximum(scale, usual_range / 100)
 
     flat = np.flatnonzero(np.isinf(scale))
     if len(flat):  # flat in the sample, but perhaps not everywhere
         low, high = np.full((2, len(flat)), np.nan)
-        for rows in series.chunks(2**20):
-            block = series.take(rows).raw()[:, flat]
+        for _, part in series.pieces(None, 2**20):
+            block = part.raw()[:, flat]
             low = np.fmin(low, np.fmin.reduce(block, axis=(0, 2)))
             high = np.fmax(high, np.fmax.reduce(block, axis=(0, 2)))
         center[flat] = np.nan_to_num(np.clip(center[flat], low, high))

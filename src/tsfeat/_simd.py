@@ -190,6 +190,8 @@ def full(_: Any, value: Any, rows: Any) -> Any:
 
 
 def _pointers(context: Any, builder: Any, kind: Any, values: Any, count: int, step: int) -> Any:
+    if kind.layout != "C":
+        raise TypeError(f"Vector loads and stores need a C-contiguous array, not {kind}.")
     data = context.make_array(kind)(context, builder, values[0]).data
     start = builder.gep(data, [values[1]])
     row = ir.VectorType(context.get_data_type(kind.dtype), LANES).as_pointer()

@@ -29,7 +29,7 @@ def bank_features(banks: Banks, z: np.ndarray, lengths: np.ndarray) -> np.ndarra
     """Return the raw features, (n, n_features), of standardised series (n, n_channels, T)."""
     out = aligned((len(z), len(banks["windows"]), len(STATISTICS), LAWS, LANES))
     count(*kernel_arguments(banks, z, lengths), out)
-    return out[..., : banks["origins"].shape[2]].reshape(len(z), -1)
+    return np.ascontiguousarray(out[..., : banks["origins"].shape[2]]).reshape(len(z), -1)
 
 
 def signed_laws(banks: Banks) -> np.ndarray:

@@ -1,7 +1,8 @@
 """The way from series to output, chunk by chunk: input, laws, statistics, scaling, read-out."""
 
 import math
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,40 +84,44 @@ class Chain:
         n_workers: int,
         progress: Progress,
         recall: Callable[[np.ndarray, np.ndarray], None] | None = None,
+        rows: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Return the output for every series. `recall(values, digests)` may amend each chunk's."""
-        max_values, max_rows = self._chunk_limits(series, n_workers)
-        if self.device != "cpu":
-            n_workers = 1
-        jobs = ((series.take(rows), bool(recall)) for rows in series.chunks(max_values, max_rows))
-        results = in_parallel(self, jobs, n_workers)
+        """Return the output for `rows`, or all. `recall(values, digests)` may amend a chunk's."""
+        n = len(series if rows is None else rows)
+        n_workers = n_workers if self.device == "cpu" else 1
+        places: deque[np.ndarray] = deque()
+
+        def jobs() -> Iterator[tuple[Series, bool]]:
+            for chunk, part in series.pieces(rows, *self._chunk_limits(series, n, n_workers)):
+                places.append(chunk)
+                yield part, bool(recall)
+
         out = None
-        for rows, (values, hashes) in zip(
-            series.chunks(max_values, max_rows), results, strict=True
-        ):
+        for values, hashes in in_parallel(self, jobs(), n_workers):
             if recall:
                 recall(values, hashes)
             if out is None:
-                out = np.empty((len(series), *values.shape[1:]), dtype=values.dtype)
-            out[rows] = values
+                out = np.empty((n, *values.shape[1:]), dtype=values.dtype)
+            out[places.popleft()] = values
             progress(len(values))
         assert out is not None
         return out
 
-    def _chunk_limits(self, series: Series, n_workers: int) -> tuple[int, int | None]:
-        """Keep a chunk's values and features to a few megabytes, and every worker busy."""
+    def _chunk_limits(self, series: Series, n: int, n_workers: int) -> tuple[int, int | None]:
+        """Keep a chunk's values and features to a few megabytes, and every worker busy.
+
+        A GPU gets 32 times as much, and divides that as its free memory allows.
+        """
+        max_values = 2**19 if self.device == "cpu" else 2**24
         if self.laws is None:
-            return 2**19, None
+            return max_values, None
         shape = self.feature_shape
         n_features = math.prod(shape if self.paper else (*shape[:-1], LANES))
-        if self.device != "cpu":
-            return 2**24, max(1, 2**26 // n_features)
-        max_values = 2**19
+        max_rows = max(1, 4 * max_values // n_features)
         if self.paper:  # it holds a few values per row and class, for one channel at a time
-            max_values = min(max_values, 2**19 * series.n_channels // (shape[1] * shape[2]))
-        max_rows = max(1, 2**21 // n_features)
+            max_values = min(max_values, max_values * series.n_channels // (shape[1] * shape[2]))
         if n_workers > 1:
             least = 1 if self.paper else 2**13 // int(series.lengths[0]) + 1  # pays for a thread
             n_chunks = (1 if self.paper else 3) * n_workers  # the paper's cost more to set up
-            max_rows = min(max_rows, max(least, -(-len(series) // n_chunks)))
+            max_rows = min(max_rows, max(least, -(-n // n_chunks)))
         return max_values, max_rows

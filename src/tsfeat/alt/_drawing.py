@@ -121,8 +121,7 @@ def _views_at(
     grid, _ = make_grid(banks["windows"])
     n_points = 2 * int(grid[:, 0].max()) - 1
     points = np.empty((len(places), n_points), dtype=np.float32)
-    for chunk in Series(series.source[:1], series.lengths[needed]).chunks(2**20):
-        part = series.take(needed[chunk])
+    for chunk, part in series.pieces(needed, 2**20):
         local = np.full(len(needed), -1)
         local[chunk] = np.arange(len(chunk))
         here = np.flatnonzero(local[which] >= 0)

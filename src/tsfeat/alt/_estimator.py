@@ -264,7 +264,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
         digests = chain.run(series, 1, bool) if codes.any() or statistics else np.arange(n)
         known, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
         self.learn_indices_ = choose_learn_rows(codes, share, rng)
-        units = copy_of if units is None else units
+        units = copy_of if units is None else units[first[copy_of]]  # copies stay together
         lesson = Lesson(series, codes, units, digests, self.learn_indices_)
 
         with self._progress("fit", n) as progress:
@@ -285,8 +285,8 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
             if votes:
                 check_size(n, d, len(self.classes_))
             held = n * d <= _HELD
-            sample = series if held else series.take(rng.choice(n, max(2, _HELD // 4 // d), False))
-            features = chain.run(sample, n_workers, progress if held else bool)
+            sample = None if held else rng.choice(n, min(n, max(2, _HELD // 4 // d)), False)
+            features = chain.run(series, n_workers, progress if held else bool, rows=sample)
             self.scaling_ = fit_scaling(features, statistics, chain.feature_shape)
             if votes and not statistics:
                 self.scaling_ = with_hinges(self.scaling_, rng)
@@ -300,7 +300,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
                 if held:
                     return features[rows]
                 # The read-out passes over the series twice.
-                return chain.run(series.take(rows), n_workers, lambda done: progress(done / 2))
+                return chain.run(series, n_workers, lambda done: progress(done / 2), rows=rows)
 
             coef, intercept, unseen = fit_readout(scaled, d, codes, units, rng)
         sharpness, shift = calibrate(unseen, codes, weights)

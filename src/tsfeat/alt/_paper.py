@@ -115,6 +115,10 @@ def pooled_features(
                 else:
                     value = _summarise(series, columns[row], n_rows)
                 out[:, w, :, i, c] = value * scale[c] ** _DEGREE[series]
+    if not np.isfinite(out).all():
+        raise ValueError(
+            "The paper's statistics overflow on values this large. Divide X by a constant."
+        )
     return out.reshape(len(z), -1)
 
 

@@ -33,7 +33,8 @@ def gather_pools(
     """
     percentiles, means, moments = plan(statistics)
     keep_laws = bool(percentiles) or moments
-    n_channels = series.n_channels
+    n_channels, longest = series.n_channels, series.lengths.max()
+    n_learn = sum(len(rows) for pair in members for rows in pair)
 
     # A series shorter than the window is filled with its channels' means, and gives one law.
     def starts_in(rows: np.ndarray, l: int, s: int, k: int) -> np.ndarray:
@@ -54,7 +55,10 @@ def gather_pools(
     sets = list(product(range(len(windows)), range(len(members)), range(2)))
 
     def piece_size(w: int) -> int:
-        return max(LANES, min(2**12, 2**20 // (n_channels * 2 * int(windows[w, 0]))))
+        """Laws per job: few enough for their stretches, and their series, to be copied."""
+        per_series = max(1, counts[w].sum() // n_learn)
+        n_series = 2**22 // (n_channels * longest)
+        return max(LANES, min(2**12, 2**19 // (n_channels * windows[w, 0]), per_series * n_series))
 
     def jobs() -> Iterator[tuple[Any, ...]]:
         for w, c, h in sets:
@@ -113,11 +117,11 @@ def _laws_of(
     """Return the laws, (n_channels, n, l), of the stretches that start at `times`."""
     l, s, _ = window
     points = np.empty((part.n_channels, len(times), 2 * l - 1))
-    for rows in part.chunks(2**20):
+    for rows, some in part.pieces(None, 2**20):
         local = np.full(len(part), -1)
         local[rows] = np.arange(len(rows))
         here = np.flatnonzero(local[owner] >= 0)
-        x = part.take(rows).read(center, np.ones(len(center)), np.inf, np.float64)
+        x = some.read(center, np.ones(len(center)), np.inf, np.float64)
         x = extend(x, (2 * l - 2) * s + 1)
         at = times[here, None] + s * np.arange(2 * l - 1)
         points[:, here] = x.transpose(1, 0, 2)[:, local[owner[here], None], at]

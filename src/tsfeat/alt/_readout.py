@@ -54,9 +54,9 @@ def fit_readout(
     with one_blas_thread() if n * d * min(n, d) < 2**32 else nullcontext():
         fit = (_solve_dual if _is_dual(n, d) else _solve_primal)(features, d, targets, folds)
 
-    # A unit that holds much of its class could not be recognised without itself.
+    # A class with few series outside a unit could not be recognised without that unit.
     _, cell, held = np.unique(units * len(sizes) + codes, return_inverse=True, return_counts=True)
-    share = (held[cell] / sizes[codes])[:, None]
+    share = 1 / (1 + sizes[codes] - held[cell])[:, None]
     votes = fit.unseen + share * (fit.seen - fit.unseen)
     return np.ascontiguousarray(fit.coef, dtype=np.float32), fit.intercept, votes
 

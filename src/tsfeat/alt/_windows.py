@@ -28,10 +28,10 @@ def check_windows(windows: Any) -> np.ndarray | None:
     rows = []
     for window in windows:
         r, l, k = window
-        if not (is_integer(r) and is_integer(l, 2) and is_integer(k)):
+        if not (is_integer(r) and is_integer(l, 2) and is_integer(k) and max(window) < 2**24):
             raise ValueError(
                 f"Window {tuple(window)} is not valid. Use integers, with span r >= 3, law length "
-                "l >= 2 and stride k >= 1."
+                "l >= 2 and stride k >= 1, all below 2**24."
             )
         step, rest = divmod(r - 1, 2 * l - 2)
         if rest or not step:

@@ -1,6 +1,7 @@
 """Series to batches of tensors, by slicing: torch's data loader costs more than a step."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -41,23 +42,31 @@ class Reader:
                 values[torch.from_numpy(rows), :, : x.shape[2]] = x
             self.resident = values, torch.tensor(series.lengths, device=self.device)
 
-    def batch(self, rows: np.ndarray, index: Tensor) -> dict[str, Tensor]:
-        """Return the network's arguments; `index` is `rows`, already on the device."""
+    def batch(self, rows: np.ndarray, index: Tensor, skip: int) -> dict[str, Tensor]:
+        """Return the network's arguments, without the first `skip` time points.
+
+        `index` is `rows`, already on the device.
+        """
         if self.resident is None:
             x, lengths = self.read(rows)
         else:
             x = self.resident[0][index, :, : self.series.lengths[rows].max()]
             lengths = self.resident[1][index] if self.ragged else None
-        return {"x": x} if lengths is None else {"x": x, "lengths": lengths}
+        return {"x": x[..., skip:]} | ({} if lengths is None else {"lengths": lengths - skip})
 
 
+@dataclass
 class Batches:
-    """skorch's iterator, over a data set whose `X` holds row numbers. `rng` shuffles each pass."""
+    """skorch's iterator, over a data set whose `X` holds row numbers.
 
-    def __init__(
-        self, dataset: Any, batch_size: int, reader: Reader, rng: np.random.Generator | None = None
-    ) -> None:
-        self.dataset, self.batch_size, self.reader, self.rng = dataset, batch_size, reader, rng
+    `rng` shuffles each pass, and starts each batch at one of its first `n_starts` time points.
+    """
+
+    dataset: Any
+    batch_size: int
+    reader: Reader
+    rng: np.random.Generator | None = None
+    n_starts: int = 1
 
     def __len__(self) -> int:
         return -(-len(self.dataset) // self.batch_size)
@@ -71,4 +80,7 @@ class Batches:
         # Sizes differ by at most one: a last batch of a few series would be a noisy full step.
         for i in range(len(self)):
             part = slice(i * n // len(self), (i + 1) * n // len(self))
-            yield self.reader.batch(rows[part], index[part]), y[part]
+            # In a short series the first points are too large a share to lose.
+            roomy = self.reader.series.lengths[rows[part]].min() >= 16 * self.n_starts
+            skip = int(self.rng.integers(self.n_starts)) if self.rng and roomy else 0
+            yield self.reader.batch(rows[part], index[part], skip), y[part]

@@ -56,11 +56,11 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     pool_channels : bool
         Give the head the mean over channels, as the paper does, instead of all of them.
     max_epochs : int or "auto"
-        "auto" is 20 epochs, but at least 1,000 steps.
+        "auto" is 30 epochs, but at least 1,000 steps.
     batch_size : int
         The most series in one step.
     learning_rate : float
-        AdamW's peak learning rate.
+        AdamW's peak learning rate. Transformer heads get a tenth, but are not slowed below 1e-3.
     lr_schedule : {"cosine", "constant"}
         "cosine" warms up over a tenth of the steps, then decays to zero.
     weight_decay : float
@@ -73,7 +73,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     class_weight : dict, "balanced" or None
         Weight of each class's series in the loss.
     callbacks : list of skorch callbacks or None
-        Each fit runs copies of them.
+        Each fit runs copies of them. They see each label as its index in `classes_`.
     warm_start : bool
         Let `fit` start from the fitted weights. It keeps the scaling and `classes_`, and takes
         data with only some of the classes. The optimiser and its schedule start afresh.
@@ -83,6 +83,9 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         Seeds the weights, the split, the batches and dropout.
     verbose : int
         1 shows a progress bar.
+    random_shift : bool
+        Start each training batch up to half a patch late, so that the network cannot rely on
+        where patches fall. Series shorter than eight patches are spared. Not in the paper.
 
     Attributes
     ----------
@@ -145,6 +148,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         device: str = "cpu",
         random_state: Any = None,
         verbose: int = 0,
+        random_shift: bool = True,
     ) -> None:
         self.kernel_sizes = kernel_sizes
         self.n_filters = n_filters
@@ -170,6 +174,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
+        self.random_shift = random_shift
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Train the network. If this fails or is interrupted, the estimator stays as it was.

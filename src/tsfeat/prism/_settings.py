@@ -12,7 +12,7 @@ HIDDEN_UNITS = 128
 
 _SIZES = ("n_filters", "patch_size", "embed_dim")
 _SWITCHES = ("symmetric", "mix_channels", "batch_norm", "pool_channels")
-_AUTO_EPOCHS, _AUTO_STEPS = 40, 1000
+_AUTO_EPOCHS, _AUTO_STEPS = 30, 1000
 
 
 def patch_stride(patch_size: int) -> int:
@@ -61,7 +61,7 @@ def check_parameters(p: Any) -> None:
     check_front_end(1, p.kernel_sizes, p.n_filters, p.patch_size, p.embed_dim, p.dropout)
     require_choice("head", p.head, HEADS)
     require_choice("lr_schedule", p.lr_schedule, ("cosine", "constant"))
-    for name in (*_SWITCHES, "standardize", "warm_start"):
+    for name in (*_SWITCHES, "standardize", "warm_start", "random_shift"):
         value = getattr(p, name)
         require(isinstance(value, bool | np.bool_), name, value, "True or False")
     if p.pool_channels and p.head == "transformer-unpooled":

@@ -1,6 +1,7 @@
 """Training through skorch."""
 
 import copy
+import inspect
 import math
 from contextlib import ExitStack
 from functools import partial
@@ -21,7 +22,7 @@ from tsfeat.prism._callbacks import KeepBest, Progress, WarmCosine
 from tsfeat.prism._fused import kernel_threads
 from tsfeat.prism._layers import Dropout
 from tsfeat.prism._network import Network
-from tsfeat.prism._settings import count_epochs
+from tsfeat.prism._settings import count_epochs, patch_stride
 
 _DIVERGED = (
     "Training diverged: the loss or the weights became NaN or infinite. Lower learning_rate or "
@@ -107,6 +108,7 @@ class _Net(NeuralNetClassifier):
 
 def _user_callbacks(p: Any) -> list[Any]:
     """Return copies of the user's callbacks, because fitting changes them."""
+    names: list[Any] = []
     for item in p.callbacks or []:
         callback = item[-1] if isinstance(item, tuple | list) and len(item) == 2 else item
         kind = callback if isinstance(callback, type) else type(callback)
@@ -116,7 +118,14 @@ def _user_callbacks(p: Any) -> list[Any]:
                 f"lr_schedule={p.lr_schedule!r} would override the LRScheduler callback. Use "
                 "lr_schedule='constant' with it."
             )
-        monitor = str(getattr(callback, "monitor", ""))
+        default = inspect.signature(kind).parameters.get("monitor")
+        monitor = str(getattr(callback, "monitor", default.default if default else ""))
+        if monitor.startswith("valid_acc") and "valid_acc" not in names:
+            raise ValueError(
+                f"{kind.__name__} monitors {monitor!r}, which nothing records. Put "
+                "EpochScoring('accuracy', name='valid_acc', lower_is_better=False) before it."
+            )
+        names.append(getattr(callback, "name", None))
         if monitor.startswith("valid_loss") and p.validation_fraction is None:
             raise ValueError(
                 f"{kind.__name__} monitors {monitor!r}, but nothing is held out. Set "
@@ -166,6 +175,10 @@ def train(
     if p.device != "cpu":
         reader.keep_on_device(free_bytes(p.device) // 2)
 
+    n_starts = patch_stride(int(p.patch_size)) if p.random_shift else 1
+    # Attention is unstable at the fast recipe's rate. Rates as low as the paper's are left alone.
+    slower = [("head.*", {"lr": float(min(p.learning_rate, max(p.learning_rate / 10, 1e-3)))})]
+
     with ExitStack() as stack:
         stack.enter_context(kernel_threads())
         if p.verbose:
@@ -175,9 +188,10 @@ def train(
             criterion=_Loss(class_weights, float(p.label_smoothing)),
             optimizer=partial(torch.optim.AdamW, weight_decay=float(p.weight_decay), fused=True),
             lr=float(p.learning_rate),
+            optimizer__param_groups=slower if p.head.startswith("transformer") else [],
             max_epochs=n_epochs,
             batch_size=int(p.batch_size),
-            iterator_train=partial(Batches, reader=reader, rng=rng),
+            iterator_train=partial(Batches, reader=reader, rng=rng, n_starts=n_starts),
             iterator_valid=partial(Batches, reader=reader),
             train_split=split,
             callbacks=callbacks,
