@@ -17,6 +17,7 @@ SETTINGS = {
     "mlp": {"head": "mlp"},
     "transformer": {"head": "transformer"},
     "transformer-unpooled": {"head": "transformer-unpooled"},
+    "best": {"patch_size": 4, "n_filters": 12},
     "mixed": {"mix_channels": True},
     "asymmetric": {"symmetric": False},
     "small": {"kernel_sizes": (7, 15, 25), "embed_dim": 26},

@@ -15,7 +15,8 @@ from sklearn.svm import SVC
 from tsfeat import ALTTransformer
 
 
-def classifier(trial, kind, n):
+def classifier(trial, kind, n, n_features):
+    """The search space is ours."""
     if kind == "KNN":
         model = KNeighborsClassifier(
             trial.suggest_int("k", 1, max(1, n // 2), log=True),
@@ -24,8 +25,8 @@ def classifier(trial, kind, n):
         )
     else:
         model = SVC(
-            C=trial.suggest_float("C", 1e-3, 1e3, log=True),
-            gamma=trial.suggest_float("gamma", 1e-3, 1e3, log=True),
+            C=trial.suggest_float("C", 1, 1e3, log=True),
+            gamma=trial.suggest_float("gamma", 1e-2, 10, log=True) / n_features,
             kernel=trial.suggest_categorical("kernel", ["linear", "rbf"]),
         )
     return make_pipeline(StandardScaler(), model)
@@ -41,11 +42,11 @@ def paper_score(data, setting, kind, output, seed):
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
     study.optimize(
         lambda trial: cross_val_score(
-            classifier(trial, kind, len(y)), features, y, cv=folds
+            classifier(trial, kind, *features.shape), features, y, cv=folds
         ).mean(),
         n_trials=30,
     )
-    best = classifier(study.best_trial, kind, len(y)).fit(features, y)
+    best = classifier(study.best_trial, kind, *features.shape).fit(features, y)
     return best.score(alt.transform(X_test), y_test)
 
 

@@ -20,7 +20,14 @@ def fit_scaling(raw: np.ndarray, statistics: list[str] | None, shape: tuple[int,
         typical = np.where(typical > 0, typical, sizes.mean(axis=(0, 2), keepdims=True)[0])
         unit = np.where(typical > 0, typical, 1) * np.where(signed, 1, 1e-4)[:, None]
         scaling["unit"] = np.broadcast_to(unit, shape).copy()
-        raw = _compress(raw, scaling["unit"])
+        # A level common to all classes hides which class's laws fit better, but may tell classes
+        # apart too. So shrink it until it varies half as much as those differences.
+        logs = np.arcsinh(raw.reshape(-1, *shape) / scaling["unit"])
+        level = logs.mean(axis=2, keepdims=True)
+        differences = (logs - level).var(axis=0).mean(axis=1, keepdims=True)
+        kept = np.sqrt(differences / (level.var(axis=0) + 1e-12)).clip(1e-3, 1)
+        scaling["removed"] = 1 - kept / 2 if shape[1] > 1 else 0 * kept
+        raw = _compress(raw, scaling)
     sums = np.zeros((2, raw.shape[1]))
     _add_powers(raw, sums)
     mean, square = sums / len(raw)
@@ -48,7 +55,7 @@ def soften(votes: np.ndarray) -> np.ndarray:
 
 def apply_scaling(raw: np.ndarray, scaling: Scaling) -> np.ndarray:
     """Return the scaled features in single precision, overwriting `raw` where that saves a copy."""
-    features = _compress(raw, scaling["unit"]) if "unit" in scaling else raw
+    features = _compress(raw, scaling) if "unit" in scaling else raw
     _standardise(features, *(scaling[name] for name in ("center", "gain", "low", "high")))
     return features
 
@@ -60,10 +67,9 @@ def cast_votes(features: np.ndarray, coef: np.ndarray, intercept: np.ndarray) ->
     return votes + intercept
 
 
-def _compress(raw: np.ndarray, unit: np.ndarray) -> np.ndarray:
-    logs = np.arcsinh(raw.reshape(-1, *unit.shape) / unit)
-    if unit.shape[1] > 1:  # what tells classes apart is how much better one class's laws fit
-        logs -= logs.mean(axis=2, keepdims=True)
+def _compress(raw: np.ndarray, scaling: Scaling) -> np.ndarray:
+    logs = np.arcsinh(raw.reshape(-1, *scaling["unit"].shape) / scaling["unit"])
+    logs -= scaling["removed"] * logs.mean(axis=2, keepdims=True)
     return logs.reshape(raw.shape).astype(np.float32)
 
 
