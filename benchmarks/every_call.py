@@ -47,7 +47,8 @@ def milliseconds(call):
 
 def cell(peer, call):
     own = milliseconds(call)
-    return f"{own:.3g}" if peer is None else f"{own:.3g} ({milliseconds(peer) / own:.1f}x)"
+    text = f"{own:.3g}" if own < 100 else f"{own:,.0f}"
+    return text if peer is None else f"{text} ({milliseconds(peer) / own:.1f}x)"
 
 
 def line(name, n_channels, length, n_classes, form, parameters):

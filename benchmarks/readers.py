@@ -2,7 +2,7 @@
 
     python benchmarks/readers.py [--large N_SERIES]
 
-A ratio below 1 means that tsfeat is faster. The plain peers check nothing.
+A ratio above 1 means that tsfeat is faster. The plain peers check nothing.
 """
 
 import argparse
@@ -72,7 +72,7 @@ def compare(task, size, ours, peer_name, peer, repeats):
     except (ValueError, OSError):
         row(task, size, 1e3 * mine, peer_name, "cannot read it", "")
     else:
-        row(task, size, 1e3 * mine, peer_name, 1e3 * theirs, mine / theirs)
+        row(task, size, 1e3 * mine, peer_name, 1e3 * theirs, theirs / mine)
 
 
 def time_from_long(n_ids, repeats):

@@ -120,8 +120,8 @@ class Chain:
         max_rows = max(1, 4 * max_values // n_features)
         if self.paper:  # it holds a few values per row and class, for one channel at a time
             max_values = min(max_values, max_values * series.n_channels // (shape[1] * shape[2]))
-        if n_workers > 1:
-            least = 1 if self.paper else 2**13 // int(series.lengths[0]) + 1  # pays for a thread
-            n_chunks = (1 if self.paper else 3) * n_workers  # the paper's cost more to set up
-            max_rows = min(max_rows, max(least, -(-n // n_chunks)))
+        points = n * int(series.lengths[0])
+        if n_workers > 1 and (self.paper or points > 2**12):  # fewer do not pay for a thread
+            turns = 3 if points > 2**16 and not self.paper else 1
+            max_rows = min(max_rows, -(-n // (turns * n_workers)))
         return max_values, max_rows

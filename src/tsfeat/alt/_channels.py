@@ -12,12 +12,15 @@ from scipy.special import chdtrc, ndtri
 from scipy.stats import false_discovery_control
 
 from tsfeat._blas import one_blas_thread
+from tsfeat._parallel import in_parallel
 from tsfeat._series import Series
 from tsfeat._simd import LANES
-from tsfeat.alt._banks import bank_features
+from tsfeat.alt._banks import Banks, bank_features
 from tsfeat.alt._drawing import draw_banks
 from tsfeat.alt._scaling import apply_scaling, fit_scaling
 from tsfeat.alt._windows import spread_over
+
+_Moments = tuple[np.ndarray, float, float]
 
 
 @one_blas_thread()
@@ -28,6 +31,7 @@ def useful_channels(
     codes: np.ndarray,
     units: np.ndarray,
     windows: np.ndarray,
+    n_workers: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Return those of the `live` channels that deserve the banks."""
@@ -55,15 +59,14 @@ def useful_channels(
     every, only = np.arange(len(pooled)), np.zeros(1, dtype=np.intp)
     panels = spread_over(windows, 2)
     banks = draw_banks(pooled, _as_it_is, every, 0 * every, panels, LANES, only, only, rng)
-    starts, sizes = np.searchsorted(cell[by_cell], np.arange(len(labels))), np.bincount(cell)
     same = _moments((labels[:, None] == labels) / np.bincount(labels)[labels])
-    p = np.empty(len(live))
-    for c in range(len(live)):
-        raw = bank_features(banks, np.ascontiguousarray(z[:, c : c + 1]), sample.lengths)
-        x = apply_scaling(raw, fit_scaling(raw, None, ()))
-        if len(labels) < len(x):
-            x = np.add.reduceat(x, starts) / sizes[:, None].astype(np.float32)
-        p[c] = _p_value(blas.sgemm(1.0, x.T, x.T, trans_a=1).astype(np.float64), same)
+    common = (banks, sample.lengths, np.bincount(cell), same)
+    jobs = ((np.ascontiguousarray(z[:, c : c + 1]), *common) for c in range(len(live)))
+    p = np.ones(len(live))
+    for c, value in enumerate(in_parallel(_test_channel, jobs, n_workers)):
+        p[c] = value
+        if np.mean(p < 1e-4) > 0.5:  # most are clearly useful, so the rest can do little harm
+            return live
 
     # Beside a strong channel the bar is higher, since a lucky one would only dilute it. Channels
     # too weak to pass one by one may still pass together, and then none is set aside.
@@ -78,7 +81,18 @@ def _as_it_is(part: Series) -> np.ndarray:
     return np.ascontiguousarray(part.source)
 
 
-def _p_value(kernel: np.ndarray, same: tuple[np.ndarray, float, float]) -> float:
+def _test_channel(
+    z: np.ndarray, banks: Banks, lengths: np.ndarray, sizes: np.ndarray, same: _Moments
+) -> float:
+    """Return the channel's p-value, after averaging each run of `sizes` series."""
+    raw = bank_features(banks, z, lengths)
+    x = apply_scaling(raw, fit_scaling(raw, None, ()))
+    if len(sizes) < len(x):
+        x = np.add.reduceat(x, np.cumsum(sizes) - sizes) / sizes[:, None].astype(np.float32)
+    return _p_value(blas.sgemm(1.0, x.T, x.T, trans_a=1).astype(np.float64), same)
+
+
+def _p_value(kernel: np.ndarray, same: _Moments) -> float:
     """How often shuffled labels would make the series of one class look as much alike.
 
     A chi-squared curve with about the same first three moments stands in for the shuffling.
@@ -94,7 +108,7 @@ def _p_value(kernel: np.ndarray, same: tuple[np.ndarray, float, float]) -> float
     return float(chdtrc(freedom, max(freedom + (a * b).sum() * np.sqrt(2 * freedom / variance), 0)))
 
 
-def _moments(matrix: np.ndarray) -> tuple[np.ndarray, float, float]:
+def _moments(matrix: np.ndarray) -> _Moments:
     """Make the diagonal and the row sums zero; add the traces of the square and of the cube."""
     n = len(matrix)
     sums = matrix.sum(axis=0) - matrix.diagonal()

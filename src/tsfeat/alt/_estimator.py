@@ -273,7 +273,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
                     lesson, chain, windows, statistics, self.max_laws, n_workers, rng
                 )
             else:
-                laws = learn_banks(lesson, chain, windows, self.max_laws, rng)
+                laws = learn_banks(lesson, chain, windows, self.max_laws, n_workers, rng)
             self.laws_, self.windows_ = laws, list(dict.fromkeys(as_triples(laws["windows"])))
             self.scaling_: dict[str, Any] | None = None
             self.readout_: dict[str, Any] | None = None

@@ -45,6 +45,7 @@ def learn_banks(
     chain: Chain,
     windows: np.ndarray | None,
     max_laws: Any,
+    n_workers: int,
     rng: np.random.Generator,
 ) -> dict[str, Any]:
     least = 1 if windows is None else len(windows)
@@ -59,7 +60,7 @@ def learn_banks(
     series, codes, learn = lesson.series, lesson.codes, lesson.learn
     varies = np.isfinite(chain.scale)
     live = np.flatnonzero(varies | ~varies.any())
-    useful = useful_channels(series, chain.read, live, codes, lesson.units, windows, rng)
+    useful = useful_channels(series, chain.read, live, codes, lesson.units, windows, n_workers, rng)
     n_banks //= n_panels
     return draw_banks(series, chain.read, learn, codes[learn], panels, n_banks, live, useful, rng)
 

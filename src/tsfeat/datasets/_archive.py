@@ -169,7 +169,7 @@ def _read_ts(header: Rows, pairs: list[tuple[str, str]], rows: Rows) -> Loaded:
     stamped = setting("@timestamps") == "true"
     if stamped != bodies[0].lstrip().startswith("("):
         raise rows.error(0, "@timeStamps must be true exactly when rows hold (time,value) pairs.")
-    series = [re.split(r"(?<=\))\s*:", body) if stamped else body.split(":") for body in bodies]
+    series = [re.split(r":(?=\s*\()", body) if stamped else body.split(":") for body in bodies]
 
     counts = [len(channels) for channels in series]
     dimensions = setting("@dimensions", r"\d+") or setting("@dimension", r"\d+")

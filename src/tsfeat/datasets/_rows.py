@@ -171,6 +171,6 @@ def _parse_quickly(cells: list[str], delimiter: str | None) -> np.ndarray | None
     # loadtxt would skip an empty cell.
     if all(cell and not cell.isspace() for cell in cells):
         with suppress(ValueError):
-            lines = (cell.replace("?", "nan") for cell in cells)
+            lines = (cell.replace("?", "nan") if "?" in cell else cell for cell in cells)
             return np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
     return None
