@@ -210,6 +210,18 @@ def load(_: Any, array: Any, offset: Any, rows: Any) -> Any:
     return _Vector(array.dtype, rows.literal_value)(array, types.intp, rows), lower
 
 
+@intrinsic
+def load_pair(_: Any, array: Any, offset: Any, stride: Any) -> Any:
+    """Read two rows, `stride` elements apart."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        starts = values[1], builder.add(values[1], values[2])
+        pointers = [_pointers(context, builder, array, (values[0], at), 1, LANES) for at in starts]
+        return cgutils.pack_array(builder, [builder.load(p, align=4) for (p,) in pointers])
+
+    return _Vector(array.dtype, 2)(array, types.intp, types.intp), lower
+
+
 @intrinsic(prefer_literal=True)
 def spread(_: Any, array: Any, offset: Any, rows: Any) -> Any:
     """Read `rows` consecutive elements, and fill a row with each."""

@@ -16,19 +16,25 @@ from tsfeat._simd import (
     fma,
     full,
     load,
+    load_pair,
     max_of_rows,
     spread,
     sqrt,
     store,
+    store_rows,
     sum_of_rows,
     to_float32,
     total,
     where,
 )
+from tsfeat.alt._windows import LAW_LENGTH
 
 RELATIONS = 4  # per bank; each is two laws, one of either sign, for the price of one
 LAWS = 2 * RELATIONS
 PANEL = LAWS * LANES  # laws per panel
+RUN = 32  # positions whose responses wait in the first-level cache
+_HALF = RELATIONS * LANES
+_ENTRY = _HALF + LANES
 # A counter holds wins in its upper half and threshold crossings in its lower. Crossings count
 # double because LLVM adds 2 under a mask in one instruction, but 1 in two.
 _WIN, _CROSSING = 1 << 16, 2
@@ -130,12 +136,30 @@ def _fill_tile(
 @inline
 def _respond(laws: np.ndarray, g: int, l: int, view: np.ndarray, at: int, gap: int, on: Any) -> Any:
     """Return the relations' responses; NaN, which wins nothing, for the banks that are not `on`."""
-    size = RELATIONS * LANES
-    taps = g * laws.shape[1] * size
+    taps = g * laws.shape[1] * _HALF
     v = load(laws, taps, RELATIONS) * where(on, load(view, at * LANES, 1), np.nan)
     for j in range(1, l):
-        v = fma(load(laws, taps + j * size, RELATIONS), load(view, (at + j * gap) * LANES, 1), v)
+        v = fma(load(laws, taps + j * _HALF, RELATIONS), load(view, (at + j * gap) * LANES, 1), v)
     return v
+
+
+@inline
+def _tally(
+    responses: np.ndarray, n: int, thresholds: np.ndarray, g: int, out: np.ndarray, o: int
+) -> None:
+    """Add `n` positions to the sums at `out[o:]`, a relation at a time: all would not fit AVX2."""
+    for row in range(0, _HALF, LANES):
+        threshold = load_pair(thresholds, g * PANEL + row, _HALF)
+        counts, sums = full(np.int32(0), 2), full(np.float32(0), 2)
+        for at in range(0, n * _ENTRY, _ENTRY):
+            v, best = both_signs(load(responses, at + row, 1)), load(responses, at + _HALF, 1)
+            counts = where(v > threshold, counts + _CROSSING, counts)
+            counts = where(v == best, counts + _WIN, counts)
+            sums = where(v == best, sums + best, sums)
+        at = o + row
+        for term in (to_float32(counts & (_WIN - 1)) / _CROSSING, to_float32(counts >> 16), sums):
+            store_rows(out, at, _HALF, load_pair(out, at, _HALF) + term)
+            at += PANEL
 
 
 @kernel
@@ -152,6 +176,7 @@ def count(
     table: np.ndarray,
     smooth: np.ndarray,
     view: np.ndarray,
+    responses: np.ndarray,  # (RUN, RELATIONS + 1, LANES), scratch; the last row is the best
     out: np.ndarray,  # (n, n_panels, 3, LAWS, LANES)
 ) -> None:
     n_panels = len(grid)
@@ -161,36 +186,29 @@ def count(
         for g in range(n_panels):
             l, _, stride, gap, hop, tile = _geometry(grid, g)
             first, stop = _bounds(bounds, kinds[i], g)
-            size = to_float32(stop - first)
-            share = where(size > 0, 1 / size, 0)
             o = (i * n_panels + g) * 3 * PANEL
+            for at in range(o, o + 3 * PANEL, PANEL):
+                store(out, at, full(np.float32(0), LAWS))
             n_positions = (length + stride - 1) // stride
             for begin in range(0, n_positions, tile):
                 n = min(tile, n_positions - begin)
                 _fill_tile(table, length, sources, mix, grid, g, begin, n, smooth, view)
-                counts, sums = full(np.int32(0), LAWS), full(np.float32(0), LAWS)
-                ahead = _respond(
-                    laws, g, l, view, np.intp(0), gap, (first <= begin) & (stop > begin)
-                )
-                for p in range(1, n + 1):
-                    # Working one position ahead lets its products overlap these comparisons.
-                    v, best = both_signs(ahead), max_of_rows(absolute(ahead))
-                    on = (first <= begin + p) & (stop > begin + p)
-                    ahead = _respond(laws, g, l, view, min(p, n - 1) * hop, gap, on)
-                    crossed = v > load(thresholds, g * PANEL, LAWS)
-                    counts = where(crossed, counts + _CROSSING, counts)
-                    counts = where(v == best, counts + _WIN, counts)
-                    sums = where(v == best, sums + best, sums)
-                above, won = to_float32(counts & (_WIN - 1)) / _CROSSING, to_float32(counts >> 16)
-                if begin:
-                    above += load(out, o, LAWS)
-                    won += load(out, o + PANEL, LAWS)
-                    sums += load(out, o + 2 * PANEL, LAWS)
-                if begin + n == n_positions:
-                    above, won, sums = above * share, sqrt(won * share), sqrt(sums * share)
-                store(out, o, above)
-                store(out, o + PANEL, won)
-                store(out, o + 2 * PANEL, sums)
+                for top in range(0, n, RUN):
+                    end = min(top + RUN, n)
+                    for p in range(top, end):
+                        on = (first <= begin + p) & (stop > begin + p)
+                        if l == LAW_LENGTH:  # a constant, so that the taps unroll
+                            v = _respond(laws, g, np.intp(LAW_LENGTH), view, p * hop, gap, on)
+                        else:
+                            v = _respond(laws, g, l, view, p * hop, gap, on)
+                        store(responses, (p - top) * _ENTRY, v)
+                        store(responses, (p - top) * _ENTRY + _HALF, max_of_rows(absolute(v)))
+                    _tally(responses, end - top, thresholds, g, out, o)
+            size = to_float32(stop - first)
+            share = where(size > 0, 1 / size, 0)
+            store(out, o, load(out, o, LAWS) * share)
+            for at in range(o + PANEL, o + 3 * PANEL, PANEL):
+                store(out, at, sqrt(load(out, at, LAWS) * share))
 
 
 @kernel

@@ -19,7 +19,7 @@ Features are ordered panel, statistic, law, bank.
 import numpy as np
 
 from tsfeat._simd import LANES, aligned
-from tsfeat.alt._bank_kernels import LAWS, count
+from tsfeat.alt._bank_kernels import LAWS, RELATIONS, RUN, count
 
 STATISTICS = ("above", "wins", "strength")
 Banks = dict[str, np.ndarray]
@@ -28,7 +28,7 @@ Banks = dict[str, np.ndarray]
 def bank_features(banks: Banks, z: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Return the raw features, (n, n_features), of standardised series (n, n_channels, T)."""
     out = aligned((len(z), len(banks["windows"]), len(STATISTICS), LAWS, LANES))
-    count(*kernel_arguments(banks, z, lengths), out)
+    count(*kernel_arguments(banks, z, lengths), aligned((RUN, RELATIONS + 1, LANES)), out)
     return np.ascontiguousarray(out[..., : banks["origins"].shape[2]]).reshape(len(z), -1)
 
 
@@ -79,8 +79,7 @@ def make_grid(windows: np.ndarray) -> tuple[np.ndarray, int]:
     grid[:, 4:6] = windows[:, 1:] // grid[:, 3:4]
     reach = (grid[:, 0] - 1) * grid[:, 4]
     n_points = max(256, 4 * int(reach.max()))
-    # The kernel counts in 16 bits within a tile.
-    grid[:, 6] = np.minimum((n_points - reach - 1) // grid[:, 5] + 1, 2**14)
+    grid[:, 6] = (n_points - reach - 1) // grid[:, 5] + 1
     return grid, n_points
 
 
