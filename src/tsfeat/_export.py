@@ -34,13 +34,23 @@ class _ALTLogits(nn.Module):
         return (self.sharpness * self.network(z, self.lengths, self.bounds) + self.shift).float()
 
 
+class _PRISMLogits(nn.Module):
+    def __init__(self, prism: PRISMClassifier) -> None:
+        super().__init__()
+        self.network = rebuild_network(prism).requires_grad_(False)
+        self.folded = self.network.front.fold()  # so that the file holds only the result
+
+    def forward(self, z: Tensor) -> Tensor:
+        return self.network.classify(self.network.front.embed(z, None, self.folded))
+
+
 class _Probabilities(nn.Module):
     """Series in the user's units -> probabilities."""
 
     def __init__(self, estimator: Any) -> None:
         super().__init__()
         is_alt = isinstance(estimator, ALTTransformer)
-        self.logits = _ALTLogits(estimator) if is_alt else rebuild_network(estimator, fused=False)
+        self.logits = _ALTLogits(estimator) if is_alt else _PRISMLogits(estimator)
         self.limit = LIMIT if is_alt else estimator.limit_
         self.center = torch.tensor(estimator.center_[:, None])
         self.gain = torch.tensor(1 / estimator.scale_[:, None])

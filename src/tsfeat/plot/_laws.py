@@ -83,6 +83,7 @@ class LawsDisplay(Drawn):
             shape, response = (self.figure_.add_subplot(grid[row, column]) for column in (0, 1))
             shape.axhline(0, color="0.7", linewidth=0.6)
             shape.stairs(law["kernel"], np.arange(len(law["kernel"]) + 1) / rate, linewidth=1.5)
+            shape.locator_params(axis="x", nbins=5)
             signed = zip(law["signs"], law["channels"], strict=True)
             reads = " ".join(f"{'+' if sign > 0 else '-'} {names[c]}" for sign, c in signed)
             reads = ("slope of " if law["slope"] else "") + reads.removeprefix("+ ")
