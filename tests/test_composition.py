@@ -80,6 +80,17 @@ def test_several_threads_at_once(make):
     assert threadpoolctl.threadpool_info() == before
 
 
+def test_other_threads_can_still_limit_blas_after_a_fit():
+    def limited():
+        with threadpoolctl.threadpool_limits(1, "blas"):
+            pools = threadpoolctl.threadpool_info()
+        return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
+
+    alt().fit(X, y)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(limited).result() == {1}
+
+
 @both
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_after_a_fork(make):

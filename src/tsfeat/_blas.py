@@ -5,14 +5,14 @@ After each product its threads spin for tens of milliseconds, on the cores that 
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
-_borrowers: list[Any] = []
+_borrowers: list[ExitStack] = []
 
 
 @cache
@@ -24,11 +24,20 @@ def _libraries() -> ThreadpoolController:
 def one_blas_thread() -> Iterator[None]:
     """Borrow the setting, which the whole process shares; the last to leave puts it back."""
     with _lock:
-        _borrowers.append(_borrowers[0] if _borrowers else _libraries().limit(limits=1))
+        _borrowers.append(_borrowers[0] if _borrowers else _set_limit())
     try:
         yield
     finally:
         with _lock:
-            limit = _borrowers.pop()
+            loan = _borrowers.pop()
             if not _borrowers:
-                limit.restore_original_limits()
+                loan.close()
+
+
+def _set_limit() -> ExitStack:
+    # Only the thread that set a limit may lift it, and the first borrower may leave early.
+    loan, limit = ExitStack(), ExitStack()
+    owner = loan.enter_context(ThreadPoolExecutor(1))
+    loan.callback(owner.submit, limit.close)
+    owner.submit(lambda: limit.enter_context(_libraries().limit(limits=1))).result()
+    return loan
