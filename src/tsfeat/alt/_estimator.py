@@ -35,7 +35,7 @@ from tsfeat.alt._digests import look_up
 from tsfeat.alt._learning import Lesson, choose_learn_rows, learn_banks, learn_pools
 from tsfeat.alt._names import bank_names, describe_laws, law_weights, pooled_names
 from tsfeat.alt._paper import check_statistics
-from tsfeat.alt._readout import calibrate, check_size, fit_readout
+from tsfeat.alt._readout import check_size, fit_readout
 from tsfeat.alt._scaling import apply_scaling, fit_scaling, soften, with_hinges
 from tsfeat.alt._tracing import trace_votes
 from tsfeat.alt._windows import as_triples, check_windows
@@ -302,9 +302,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
                 # The read-out passes over the series twice.
                 return chain.run(series, n_workers, lambda done: progress(done / 2), rows=rows)
 
-            coef, intercept, unseen = fit_readout(scaled, d, codes, units, rng)
-        sharpness, shift = calibrate(unseen, codes, weights)
-        self.readout_ = dict(coef=coef, intercept=intercept, sharpness=sharpness, shift=shift)
+            self.readout_, unseen = fit_readout(scaled, d, codes, units, weights, rng)
         self.training_digests_, self.training_votes_ = known, unseen[first]
         return soften(unseen[first[copy_of]])
 

@@ -7,6 +7,7 @@ each other down.
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, cho_factor, cho_solve, get_blas_funcs, get_lapack_funcs
@@ -42,23 +43,30 @@ def _is_dual(n: int, d: int) -> bool:
 
 
 def fit_readout(
-    features: Features, d: int, codes: np.ndarray, units: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the coefficients, the intercept, and leak-free votes for the training series."""
+    features: Features,
+    d: int,
+    codes: np.ndarray,
+    units: np.ndarray,
+    weights: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[dict[str, Any], np.ndarray]:
+    """Return the read-out, and leak-free votes for the training series."""
     n, sizes = len(codes), np.bincount(codes)
     targets = np.where(codes[:, None] == np.arange(len(sizes)), np.float32(1), np.float32(-1))
     # Plain leave-one-out would leak through the intercept; stratified folds do not.
     n_folds = int(np.clip(np.median(sizes), 2, 10 if n <= 5000 else 5))
     fold = stratified_folds(codes, units, n_folds, rng)
     folds = [np.flatnonzero(fold == f) for f in np.unique(fold)]
-    with one_blas_thread() if n * d * min(n, d) < 2**32 else nullcontext():
-        fit = (_solve_dual if _is_dual(n, d) else _solve_primal)(features, d, targets, folds)
-
     # A class with few series outside a unit could not be recognised without that unit.
     _, cell, held = np.unique(units * len(sizes) + codes, return_inverse=True, return_counts=True)
     share = 1 / (1 + sizes[codes] - held[cell])[:, None]
-    votes = fit.unseen + share * (fit.seen - fit.unseen)
-    return np.ascontiguousarray(fit.coef, dtype=np.float32), fit.intercept, votes
+
+    with one_blas_thread() if n * d * min(n, d) < 2**32 else nullcontext():
+        fit = (_solve_dual if _is_dual(n, d) else _solve_primal)(features, d, targets, folds)
+        votes = fit.unseen + share * (fit.seen - fit.unseen)
+        sharpness, shift = _calibrate(votes, codes, weights)
+    coef = np.ascontiguousarray(fit.coef, dtype=np.float32)
+    return dict(coef=coef, intercept=fit.intercept, sharpness=sharpness, shift=shift), votes
 
 
 def _penalty(n: int, sum_of_squares: float) -> float:
@@ -169,8 +177,7 @@ def _solve_primal(features: Features, d: int, targets: np.ndarray, folds: list[n
     return _Fit(weights.T, intercept, votes[:, :n_classes], votes[:, n_classes:])
 
 
-@one_blas_thread()
-def calibrate(
+def _calibrate(
     votes: np.ndarray, codes: np.ndarray, weights: np.ndarray
 ) -> tuple[float, np.ndarray]:
     """Fit `softmax(sharpness * votes + shift)`; the shift only if classes are weighted."""
