@@ -59,6 +59,11 @@ def has_device(device: str) -> bool:
     return int(device.partition(":")[2] or 0) < torch.cuda.device_count()
 
 
+def device_or_cpu(device: str) -> str:
+    """Where a fitted model runs: a GPU that is absent now gives way to the CPU."""
+    return device if has_device(device) else "cpu"
+
+
 def check_memory(n_bytes: float, what: str, cure: str) -> None:
     """Refuse, before allocating, a request larger than the machine's memory."""
     if n_bytes > 2**28 and n_bytes > (total := psutil.virtual_memory().total):

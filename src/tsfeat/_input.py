@@ -67,7 +67,7 @@ def _as_source(X: Any) -> tuple[np.ndarray | list[np.ndarray], bool]:
         raise TypeError("Sparse input is not supported. Pass X.toarray().")
     if _is_list_of_series(X):
         return _as_list(X), False
-    values = _as_real(X, "X")
+    values = as_real(X, "X")
     if values.ndim not in (2, 3):
         cure = (
             "Reshape your data with X.reshape(1, -1) if it is one series."
@@ -101,7 +101,7 @@ def _is_list_of_series(X: Any) -> bool:
 def _as_list(X: Any) -> list[np.ndarray]:
     source: list[np.ndarray] = []
     for i, item in enumerate(X):
-        values = _as_real(item, f"Series {i}")
+        values = as_real(item, f"Series {i}")
         if values.ndim not in (1, 2):
             raise ValueError(
                 f"Series {i} has shape {values.shape}. Pass each series as (n_timepoints,) or "
@@ -119,7 +119,7 @@ def _as_list(X: Any) -> list[np.ndarray]:
     return source
 
 
-def _as_real(X: Any, name: str) -> np.ndarray:
+def as_real(X: Any, name: str) -> np.ndarray:
     """Return an array of real numbers, without a copy where `X` already holds one."""
     if hasattr(X, "columns"):
         return _table_values(X, name)
@@ -166,7 +166,7 @@ def _table_values(table: Any, name: str) -> np.ndarray:
         if not is_polars and np.asarray(column).dtype.kind == "O":
             column = column.to_numpy(dtype=object, na_value=np.nan)
         try:
-            columns.append(_as_real(column, f"Column {label!r} of {name}"))
+            columns.append(as_real(column, f"Column {label!r} of {name}"))
         except TypeError as error:
             raise ValueError(
                 f"Column {label!r} of {name} does not hold numbers. Convert it, or leave it out."

@@ -122,6 +122,13 @@ def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> 
     return np.array(weights, dtype=np.float64)
 
 
+def shuffle_by_class(codes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows class by class, shuffled within each, and each one's rank in its class."""
+    order = rng.permutation(len(codes))
+    order = order[np.argsort(codes[order], kind="stable")]
+    return order, np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+
+
 def stratified_folds(
     codes: np.ndarray, units: np.ndarray, n_folds: int, rng: np.random.Generator
 ) -> np.ndarray:

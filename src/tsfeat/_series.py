@@ -25,6 +25,10 @@ class Series:
     def n_channels(self) -> int:
         return len(self.source[0])
 
+    @property
+    def ragged(self) -> bool:
+        return len(self) > 1 and self.lengths.min() < self.lengths.max()
+
     def take(self, rows: np.ndarray | slice) -> "Series":
         lengths = self.lengths[rows]
         if isinstance(self.source, np.ndarray):
@@ -38,8 +42,7 @@ class Series:
 
         A series larger than that gets a chunk of its own.
         """
-        ragged = len(self) > 1 and self.lengths.min() < self.lengths.max()
-        order = np.argsort(-self.lengths, kind="stable") if ragged else None
+        order = np.argsort(-self.lengths, kind="stable") if self.ragged else None
         start = 0
         while start < len(self):
             longest = self.lengths[start if order is None else order[start]]

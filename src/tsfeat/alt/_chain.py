@@ -36,6 +36,12 @@ class Chain:
             return part.read(self.center, self._units, limit=1e30)
         return part.read(self.center, self.scale)
 
+    def digests(self, series: Series) -> np.ndarray:
+        out = np.empty(len(series), dtype=np.uint64)
+        for rows, part in series.pieces(None, 2**19):
+            out[rows] = digest(self.read(part), part.lengths)
+        return out
+
     @property
     def _units(self) -> np.ndarray:
         return np.where(np.isinf(self.scale), 1.0, self.scale)
@@ -51,9 +57,8 @@ class Chain:
         return n_windows, n_classes, len(self.laws["statistics"]), len(self.center)
 
     def __call__(self, part: Series, digests: bool) -> tuple[np.ndarray, np.ndarray | None]:
+        assert self.laws is not None
         z = self.read(part)
-        if self.laws is None:
-            return digest(z, part.lengths), None
         hashes = digest(z, part.lengths) if digests or self.paper else None
         if self.device != "cpu":
             from tsfeat.alt import _torch
@@ -107,14 +112,12 @@ class Chain:
         assert out is not None
         return out
 
-    def _chunk_limits(self, series: Series, n: int, n_workers: int) -> tuple[int, int | None]:
+    def _chunk_limits(self, series: Series, n: int, n_workers: int) -> tuple[int, int]:
         """Keep a chunk's values and features to a few megabytes, and every worker busy.
 
         A GPU gets 32 times as much, and divides that as its free memory allows.
         """
         max_values = 2**19 if self.device == "cpu" else 2**24
-        if self.laws is None:
-            return max_values, None
         shape = self.feature_shape
         n_features = math.prod(shape if self.paper else (*shape[:-1], LANES))
         max_rows = max(1, 4 * max_values // n_features)

@@ -12,6 +12,7 @@ from scipy.special import chdtrc, ndtri
 from scipy.stats import false_discovery_control
 
 from tsfeat._blas import one_blas_thread
+from tsfeat._labels import shuffle_by_class
 from tsfeat._parallel import in_parallel
 from tsfeat._series import Series
 from tsfeat._simd import LANES
@@ -38,9 +39,7 @@ def useful_channels(
     if len(live) < 2 or not codes.any():
         return live
     # Whole handfuls of each class, so that the sample has pairs however many classes there are.
-    order = rng.permutation(len(codes))
-    order = order[np.argsort(codes[order], kind="stable")]
-    rank = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    order, rank = shuffle_by_class(codes, rng)
     size = np.clip(2**25 // (series.n_channels * series.lengths.max()), 16, 160)
     rows = order[np.argsort(rank // 4, kind="stable")[:size]]
     # A unit's series are not independent evidence, so they count once per class.

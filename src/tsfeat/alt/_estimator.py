@@ -17,7 +17,7 @@ from sklearn.utils.metaestimators import available_if
 from tsfeat._checks import (
     check_device,
     check_memory,
-    has_device,
+    device_or_cpu,
     is_integer,
     is_one_of,
     make_rng,
@@ -261,7 +261,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
 
         self.center_, self.scale_ = channel_scaling(series)
         chain = Chain(self.center_, self.scale_, paper=bool(statistics))
-        digests = chain.run(series, 1, bool) if codes.any() or statistics else np.arange(n)
+        digests = chain.digests(series) if codes.any() or statistics else np.arange(n)
         known, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
         self.learn_indices_ = choose_learn_rows(codes, share, rng)
         units = copy_of if units is None else units[first[copy_of]]  # copies stay together
@@ -355,7 +355,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
             bar.update(total - bar.n)
 
     def _chain(self) -> Chain:
-        device = self.device if has_device(self.device) else "cpu"
+        device = device_or_cpu(self.device)
         paper = "pools" in self.laws_
         return Chain(
             self.center_, self.scale_, paper, self.laws_, self.scaling_, self.readout_, device

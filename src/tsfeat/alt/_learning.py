@@ -1,14 +1,12 @@
 """Which series give laws, and how the budget of laws is spent."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tsfeat._checks import check_memory, require
-from tsfeat._labels import stratified_folds
-from tsfeat._parallel import in_parallel
+from tsfeat._labels import shuffle_by_class, stratified_folds
 from tsfeat._series import Series
 from tsfeat._simd import LANES
 from tsfeat.alt._bank_kernels import LAWS
@@ -32,11 +30,8 @@ class Lesson:
 
 def choose_learn_rows(codes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """Draw a share of each class; at least two, so that neither need meet its own laws."""
-    sizes = np.bincount(codes)
-    quota = np.maximum(np.rint(share * sizes), 2)
-    order = rng.permutation(len(codes))
-    order = order[np.argsort(codes[order], kind="stable")]
-    rank = np.arange(len(codes)) - (np.cumsum(sizes) - sizes)[codes[order]]
+    quota = np.maximum(np.rint(share * np.bincount(codes)), 2)
+    order, rank = shuffle_by_class(codes, rng)
     return np.sort(order[rank < quota[codes[order]]])
 
 
@@ -98,8 +93,7 @@ def learn_pools(
     units, which = np.unique(lesson.units[learn], return_inverse=True)
     half = stratified_folds(codes, which, 2, rng)
     members = [[learn[(codes == c) & (half == h)] for h in (0, 1)] for c in range(n_classes)]
-    run = partial(in_parallel, n_workers=n_workers)
-    pools = gather_pools(series, chain.center, members, windows, statistics, most, rng, run)
+    pools = gather_pools(series, chain.center, members, windows, statistics, most, n_workers, rng)
 
     # The rest of a learn series' unit resembles it too closely to meet its laws.
     meets = np.zeros(lesson.units.max() + 1, dtype=np.int8)

@@ -80,7 +80,7 @@ def pooled_features(
     meets: np.ndarray,
     center: np.ndarray,
     scale: np.ndarray,
-    reduce: Callable[..., np.ndarray] = reduce_on_cpu,
+    reduce: Callable[..., np.ndarray],
 ) -> np.ndarray:
     """Return the raw features of the series `z * scale + center`, in the paper's order.
 

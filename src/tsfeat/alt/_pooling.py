@@ -1,6 +1,6 @@
 """Gathering the paper's laws: every stretch of the learn series, or a sample of them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
@@ -8,12 +8,11 @@ import numpy as np
 
 from tsfeat._blas import one_blas_thread
 from tsfeat._checks import check_memory
+from tsfeat._parallel import in_parallel
 from tsfeat._series import Series
 from tsfeat._simd import LANES, aligned
 from tsfeat.alt._laws import find_laws
 from tsfeat.alt._paper import Pools, extend, plan
-
-Mapper = Callable[[Callable[..., Any], Iterable[tuple[Any, ...]]], Iterator[Any]]
 
 
 @one_blas_thread()
@@ -24,8 +23,8 @@ def gather_pools(
     windows: np.ndarray,
     statistics: list[str],
     most: int | None,
+    n_workers: int,
     rng: np.random.Generator,
-    run: Mapper,
 ) -> Pools:
     """Find up to `most` laws per window, class and channel.
 
@@ -54,15 +53,14 @@ def gather_pools(
     )
     sets = list(product(range(len(windows)), range(len(members)), range(2)))
 
-    def piece_size(w: int) -> int:
-        """Laws per job: few enough for their stretches, and their series, to be copied."""
-        per_series = max(1, counts[w].sum() // n_learn)
-        n_series = 2**22 // (n_channels * longest)
-        return max(LANES, min(2**12, 2**19 // (n_channels * windows[w, 0]), per_series * n_series))
+    # Laws per job, for each window: few enough for their stretches, and their series, to be copied
+    per_series = np.maximum(counts.sum(axis=(1, 2)) // n_learn, 1)
+    by_series = per_series * (2**22 // (n_channels * longest))
+    sizes = np.minimum(2**19 // (n_channels * windows[:, 0]), by_series).clip(LANES, 2**12)
 
     def jobs() -> Iterator[tuple[Any, ...]]:
         for w, c, h in sets:
-            rows, size = members[c][h], piece_size(w)
+            rows, size = members[c][h], sizes[w]
             available = starts_in(rows, *windows[w])
             ends, n = np.cumsum(available), counts[w, c, h]
             picks = np.sort(rng.choice(ends[-1], n, replace=False)) if n else ends
@@ -72,7 +70,7 @@ def gather_pools(
                 needed, owner = np.unique(owner, return_inverse=True)
                 yield series.take(rows[needed]), center, owner, times, windows[w], means
 
-    results = run(_laws_of, jobs())
+    results = in_parallel(_laws_of, jobs(), n_workers)
     pools = []
     for w, l in enumerate(windows[:, 0]):
         pool = {"counts": _per_set(np.vstack([counts[w].sum(axis=1), counts[w].T]), counts[w])}
@@ -80,7 +78,7 @@ def gather_pools(
         height = l + -l % 8  # zeros fill the kernel's last set of 8
         factors = np.zeros((3, len(members), n_channels, height, l))
         for c, h in product(range(len(members)), range(2)):
-            for begin in range(0, counts[w, c, h], piece_size(w)):
+            for begin in range(0, counts[w, c, h], sizes[w]):
                 found, factor = next(results)
                 if keep_laws:
                     _put(laws, at, found)

@@ -47,7 +47,7 @@ def check_windows(windows: Any) -> np.ndarray | None:
 def ladder(lengths: np.ndarray) -> np.ndarray:
     """Return our own windows: steps 1, 1, 2, 3, 4, 6, 8, 12, ... while a stretch still fits.
 
-    A view is smooth over its step, so long series lose nothing by skipping positions. The stride
+    A view is smooth over its step, so long series lose little by skipping positions. The stride
     divides the step, which lets the skipped part of the view go uncomputed too.
     """
     top = max(1, (int(lengths.max()) - 2) // (2 * LAW_LENGTH - 2))

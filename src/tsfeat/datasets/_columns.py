@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from tsfeat._input import as_real
+
 Batch = np.ndarray | list[np.ndarray]
 
 
@@ -25,13 +27,6 @@ def column(table: Any, name: Any, what: str = "the table") -> Any:
     return table[name]
 
 
-def as_numbers(values: Any, what: str) -> np.ndarray:
-    # Imported late, because scikit-learn loads pandas.
-    from tsfeat._input import _as_real
-
-    return _as_real(values, what)
-
-
 def channel_values(table: Any, channels: Any, taken: list[Any], what: str) -> np.ndarray:
     """Return the named columns as (n_channels, n_rows); `taken` names those with other roles."""
     names = [channels] if np.ndim(channels) == 0 else list(channels)
@@ -41,7 +36,7 @@ def channel_values(table: Any, channels: Any, taken: list[Any], what: str) -> np
             f"{[name for name in taken if name is not None]}."
         )
     frames = [column(table, name, what).to_frame() for name in names]
-    return np.array([as_numbers(frame, what)[:, 0] for frame in frames], dtype=np.float64)
+    return np.array([as_real(frame, what)[:, 0] for frame in frames], dtype=np.float64)
 
 
 def encode(values: Any, what: str) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tsfeat._checks import check_memory, is_integer, require
-from tsfeat.datasets._columns import as_numbers, as_times, channel_values, column, encode
+from tsfeat._input import as_real
+from tsfeat.datasets._columns import as_times, channel_values, column, encode
 from tsfeat.datasets._resample import Clock
 from tsfeat.datasets._rows import unpadded_length
 
@@ -212,7 +213,7 @@ def _gather(
         recordings, names, each(labels, "labels"), each(times, "times"), strict=True
     ):
         if channels is None and not hasattr(data, "columns"):
-            values = np.atleast_2d(as_numbers(data, name.capitalize()))
+            values = np.atleast_2d(as_real(data, name.capitalize()))
         else:
             values = channel_values(data, [] if channels is None else channels, taken, name)
         if records and len(values) != len(records[0].values):

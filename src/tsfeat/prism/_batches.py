@@ -22,7 +22,7 @@ class Reader:
         self, series: Series, center: np.ndarray, scale: np.ndarray, limit: float, device: str
     ) -> None:
         self.series, self.scaling, self.device = series, (center, scale, limit), device
-        self.ragged = len(series) > 1 and series.lengths.min() < series.lengths.max()
+        self.ragged = series.ragged
         self.resident: tuple[Tensor, Tensor] | None = None
 
     def read(self, rows: np.ndarray | slice) -> tuple[Tensor, Tensor | None]:

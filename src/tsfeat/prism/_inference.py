@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 
-from tsfeat._checks import has_device
+from tsfeat._checks import device_or_cpu
 from tsfeat._series import Series
 from tsfeat.prism._batches import Reader, free_bytes
 from tsfeat.prism._frontend import Folded
@@ -37,7 +37,7 @@ def _prepare(estimator: Any) -> _Ready:
     if ready is None or ready.key != key:
         for array in arrays:
             array.flags.writeable = False  # an edit in place would go unnoticed
-        device = estimator.device if has_device(estimator.device) else "cpu"
+        device = device_or_cpu(estimator.device)
         network = rebuild_network(estimator, fused=True).requires_grad_(False).to(device)
         network.head.double()  # so that the batch's size does not show in the rounding
         ready = _cache[estimator] = _Ready(key, arrays, device, network, network.front.fold())
