@@ -1,6 +1,7 @@
 """The paper's method, every law kept, against a literal torch version, on equal threads."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -44,10 +45,15 @@ def compare(name, setting, X, y, X_test):
         **setting, max_laws=None, output="raw", n_jobs=args.threads, random_state=0
     )
     both = np.concatenate([X, X_test])
-    own = seconds(lambda: alt.fit(X, y).transform(both))
+    alt.fit(X, y).transform(both)
     # The literal version is spared the learn series, which the paper does not transform.
     learn, rest = alt.learn_indices_, np.delete(both, alt.learn_indices_, axis=0)
-    peer = seconds(lambda: literal(X[learn], y[learn], rest, alt.windows, alt.statistics), 1)
+    baseline = partial(literal, X[learn], y[learn], rest, alt.windows, alt.statistics)
+    # Both sides get equally many runs: five, or one where the literal version is slow.
+    once = seconds(baseline, 1)
+    repeats = 5 if once < 4 else 1
+    peer = seconds(baseline, repeats) if repeats > 1 else once
+    own = seconds(lambda: alt.fit(X, y).transform(both), repeats)
     row(name, len(learn), len(rest), peer, own, peer / own)
 
 
