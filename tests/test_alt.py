@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn_checks import EXTRA_CHECKS
 
 from tsfeat import ALTTransformer
-from tsfeat._input import check_series
+from tsfeat._core.input import check_series
 from tsfeat.alt import _estimator
 from tsfeat.datasets import make_series
 

@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
 from tsfeat import ALTTransformer
-from tsfeat._input import check_series
+from tsfeat._core.input import check_series
 from tsfeat.alt import _readout
 from tsfeat.alt._laws import find_laws
 from tsfeat.alt._paper import reduce_on_cpu

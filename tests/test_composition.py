@@ -105,7 +105,7 @@ def test_no_writable_cache_and_no_torch_for_alt():
     program = """
 import sys, tsfeat, tsfeat.plot
 from tsfeat.datasets import make_series
-from tsfeat._series import _standardise
+from tsfeat._core.series import _standardise
 assert _standardise.stats.cache_path is None
 X, y = make_series(30, random_state=0)
 alt = tsfeat.ALTTransformer().fit(X, y)

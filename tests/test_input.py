@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tsfeat._input import check_series
+from tsfeat._core.input import check_series
 from tsfeat.datasets import make_series
 
 seeds = st.integers(0, 2**31)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from tsfeat import _state
+from tsfeat._core import state
 from tsfeat.datasets import make_series
 
 X, y = make_series(60, 2, 48, random_state=0)
@@ -55,7 +55,7 @@ def test_state_is_plain_and_holds_no_series(make):
 @both
 def test_a_newer_format_is_refused(make, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_state, "FORMAT_VERSION", _state.FORMAT_VERSION + 1)
+        patch.setattr(state, "FORMAT_VERSION", state.FORMAT_VERSION + 1)
         saved = pickle.dumps(make().fit(X, y))
     with pytest.raises(ValueError, match=r"newer tsfeat.*Upgrade"):
         pickle.loads(saved)
@@ -70,7 +70,7 @@ def test_a_model_from_a_gpu_predicts_where_there_is_none(make):
 
 
 @pytest.mark.parametrize("name", ["alt", "alt-paper", "prism", "prism-mlp", "prism-transformer"])
-@pytest.mark.parametrize("version", range(1, _state.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, state.FORMAT_VERSION + 1))
 def test_stored_models_keep_opening(name, version):
     stored = joblib.load(Path(__file__).parent / f"saved/{name}-format{version}.joblib")
     model, probe, results = stored["model"], stored["X"], stored["results"]

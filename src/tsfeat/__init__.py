@@ -28,6 +28,6 @@ def to_onnx(
     dtype : {"float32", "float64"}
         The type of `X`. A small signal on a large offset needs "float64".
     """
-    from tsfeat._export import export  # loads torch
+    from tsfeat.export._onnx import export  # loads torch
 
     export(estimator, path, dtype)

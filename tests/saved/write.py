@@ -5,7 +5,7 @@ from pathlib import Path
 import joblib
 
 from tsfeat import ALTTransformer, PRISMClassifier
-from tsfeat._state import FORMAT_VERSION
+from tsfeat._core.state import FORMAT_VERSION
 from tsfeat.datasets import make_series
 
 X, y = make_series(36, 2, 40, random_state=0)

@@ -18,7 +18,7 @@ Features are ordered panel, statistic, law, bank.
 
 import numpy as np
 
-from tsfeat._simd import LANES, aligned
+from tsfeat._core.vectors import LANES, aligned
 from tsfeat.alt._bank_kernels import LAWS, RELATIONS, RUN, count
 
 STATISTICS = ("above", "wins", "strength")

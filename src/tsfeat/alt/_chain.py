@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._parallel import in_parallel
-from tsfeat._series import Series
-from tsfeat._simd import LANES
+from tsfeat._core.series import Series
+from tsfeat._core.threads import in_parallel
+from tsfeat._core.vectors import LANES
 from tsfeat.alt._banks import STATISTICS, bank_features
 from tsfeat.alt._digests import digest, look_up
 from tsfeat.alt._paper import pooled_features, reduce_on_cpu

@@ -11,11 +11,10 @@ from scipy.linalg import blas, cho_factor, cho_solve
 from scipy.special import chdtrc, ndtri
 from scipy.stats import false_discovery_control
 
-from tsfeat._blas import one_blas_thread
-from tsfeat._labels import shuffle_by_class
-from tsfeat._parallel import in_parallel
-from tsfeat._series import Series
-from tsfeat._simd import LANES
+from tsfeat._core.labels import shuffle_by_class
+from tsfeat._core.series import Series
+from tsfeat._core.threads import in_parallel, one_blas_thread
+from tsfeat._core.vectors import LANES
 from tsfeat.alt._banks import Banks, bank_features
 from tsfeat.alt._drawing import draw_banks
 from tsfeat.alt._scaling import apply_scaling, fit_scaling

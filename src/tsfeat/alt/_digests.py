@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tsfeat._jit import kernel
+from tsfeat._core.compiling import kernel
 
 
 def digest(z: np.ndarray, lengths: np.ndarray) -> np.ndarray:

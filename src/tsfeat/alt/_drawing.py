@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tsfeat._series import Series
-from tsfeat._simd import LANES
+from tsfeat._core.series import Series
+from tsfeat._core.vectors import LANES
 from tsfeat.alt._bank_kernels import LAWS, RELATIONS, sample_views
 from tsfeat.alt._banks import Banks, make_grid, scratch, signed_laws
 from tsfeat.alt._laws import find_laws

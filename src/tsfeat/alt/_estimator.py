@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from tsfeat._checks import (
+from tsfeat._core.checks import (
     check_device,
     check_memory,
     device_or_cpu,
@@ -24,12 +24,12 @@ from tsfeat._checks import (
     require,
     require_choice,
 )
-from tsfeat._evidence import in_shape_of, target_codes
-from tsfeat._input import check_fitted, check_input_features, check_series
-from tsfeat._labels import class_weights, encode_groups, encode_labels, holds_classes
-from tsfeat._parallel import count_workers
-from tsfeat._series import Series, channel_scaling
-from tsfeat._state import fitting, restore_state, saved_state
+from tsfeat._core.evidence import in_shape_of, target_codes
+from tsfeat._core.input import check_fitted, check_input_features, check_series
+from tsfeat._core.labels import class_weights, encode_groups, encode_labels, holds_classes
+from tsfeat._core.series import Series, channel_scaling
+from tsfeat._core.state import fitting, restore_state, saved_state
+from tsfeat._core.threads import count_workers
 from tsfeat.alt._chain import Chain, Progress
 from tsfeat.alt._digests import look_up
 from tsfeat.alt._learning import Lesson, choose_learn_rows, learn_banks, learn_pools

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._checks import check_memory, require
-from tsfeat._labels import shuffle_by_class, stratified_folds
-from tsfeat._series import Series
-from tsfeat._simd import LANES
+from tsfeat._core.checks import check_memory, require
+from tsfeat._core.labels import shuffle_by_class, stratified_folds
+from tsfeat._core.series import Series
+from tsfeat._core.vectors import LANES
 from tsfeat.alt._bank_kernels import LAWS
 from tsfeat.alt._chain import Chain
 from tsfeat.alt._channels import useful_channels

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._checks import is_one_of, require
-from tsfeat._simd import LANES, aligned
+from tsfeat._core.checks import is_one_of, require
+from tsfeat._core.vectors import LANES, aligned
 from tsfeat.alt._paper_kernels import TILE, reduce_rows
 
 Pools = dict[str, Any]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._jit import inline, kernel
-from tsfeat._simd import (
+from tsfeat._core.compiling import inline, kernel
+from tsfeat._core.vectors import (
     LANES,
     absolute,
     fma,

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._blas import one_blas_thread
-from tsfeat._checks import check_memory
-from tsfeat._parallel import in_parallel
-from tsfeat._series import Series
-from tsfeat._simd import LANES, aligned
+from tsfeat._core.checks import check_memory
+from tsfeat._core.series import Series
+from tsfeat._core.threads import in_parallel, one_blas_thread
+from tsfeat._core.vectors import LANES, aligned
 from tsfeat.alt._laws import find_laws
 from tsfeat.alt._paper import Pools, extend, plan
 

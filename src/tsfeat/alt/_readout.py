@@ -14,9 +14,9 @@ from scipy.linalg import blas, cho_factor, cho_solve, get_blas_funcs, get_lapack
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from tsfeat._blas import one_blas_thread
-from tsfeat._checks import check_memory
-from tsfeat._labels import stratified_folds
+from tsfeat._core.checks import check_memory
+from tsfeat._core.labels import stratified_folds
+from tsfeat._core.threads import one_blas_thread
 
 Features = Callable[[np.ndarray], np.ndarray]  # rows -> a fresh array of their scaled features
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tsfeat._jit import kernel
-from tsfeat._simd import LANES, fma, full, load, total
+from tsfeat._core.compiling import kernel
+from tsfeat._core.vectors import LANES, fma, full, load, total
 
 Scaling = dict[str, np.ndarray]
 

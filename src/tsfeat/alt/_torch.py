@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tsfeat._simd import LANES
+from tsfeat._core.vectors import LANES
 from tsfeat.alt._bank_kernels import PANEL
 from tsfeat.alt._banks import Banks, make_grid, position_bounds, signed_laws
 from tsfeat.alt._scaling import Scaling

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsfeat._evidence import contrasts
-from tsfeat._parallel import in_parallel
-from tsfeat._series import Series
-from tsfeat._simd import LANES
+from tsfeat._core.evidence import contrasts
+from tsfeat._core.series import Series
+from tsfeat._core.threads import in_parallel
+from tsfeat._core.vectors import LANES
 from tsfeat.alt._bank_kernels import trace
 from tsfeat.alt._banks import bank_features, kernel_arguments, position_bounds
 from tsfeat.alt._chain import Chain

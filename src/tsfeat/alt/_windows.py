@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._checks import is_integer, is_one_of, require
+from tsfeat._core.checks import is_integer, is_one_of, require
 
 LAW_LENGTH = 5
 

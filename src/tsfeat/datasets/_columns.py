@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._input import as_real
+from tsfeat._core.input import as_real
 
 Batch = np.ndarray | list[np.ndarray]
 

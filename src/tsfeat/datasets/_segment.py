@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tsfeat._checks import check_memory, is_integer, require
-from tsfeat._input import as_real
+from tsfeat._core.checks import check_memory, is_integer, require
+from tsfeat._core.input import as_real
 from tsfeat.datasets._columns import as_times, channel_values, column, encode
 from tsfeat.datasets._resample import Clock
 from tsfeat.datasets._rows import unpadded_length

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._checks import require
-from tsfeat._input import check_fitted
+from tsfeat._core.checks import require
+from tsfeat._core.input import check_fitted
 
 PLAIN = {"parse_math": False, "usetex": False}  # a label with $ or _ stays as it is
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from tsfeat._checks import is_integer, require
-from tsfeat._input import check_series
+from tsfeat._core.checks import is_integer, require
+from tsfeat._core.input import check_series
 from tsfeat.alt._estimator import ALTTransformer
 from tsfeat.plot._canvas import (
     PLAIN,

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from tsfeat._checks import is_integer, require
+from tsfeat._core.checks import is_integer, require
 from tsfeat.plot._canvas import (
     PLAIN,
     Drawn,

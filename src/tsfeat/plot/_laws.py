@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tsfeat._checks import is_integer, require
+from tsfeat._core.checks import is_integer, require
 from tsfeat.alt._estimator import ALTTransformer
 from tsfeat.plot._canvas import (
     PLAIN,

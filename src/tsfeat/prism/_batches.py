@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tsfeat._series import Series
+from tsfeat._core.series import Series
 
 
 def free_bytes(device: str) -> int:

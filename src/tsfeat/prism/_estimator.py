@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 
-from tsfeat._checks import check_memory, make_rng
-from tsfeat._evidence import in_shape_of, target_codes
-from tsfeat._input import check_input_features, check_series
-from tsfeat._labels import class_weights, encode_groups, encode_labels
-from tsfeat._series import LIMIT, Series, channel_scaling
-from tsfeat._state import fitting, restore_state, saved_state
+from tsfeat._core.checks import check_memory, make_rng
+from tsfeat._core.evidence import in_shape_of, target_codes
+from tsfeat._core.input import check_input_features, check_series
+from tsfeat._core.labels import class_weights, encode_groups, encode_labels
+from tsfeat._core.series import LIMIT, Series, channel_scaling
+from tsfeat._core.state import fitting, restore_state, saved_state
 from tsfeat.prism._settings import architecture, check_parameters, series_bytes, weight_bytes
 from tsfeat.prism._validation import hold_out
 

@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 
-from tsfeat._checks import device_or_cpu
-from tsfeat._series import Series
+from tsfeat._core.checks import device_or_cpu
+from tsfeat._core.series import Series
 from tsfeat.prism._batches import Reader, free_bytes
 from tsfeat.prism._frontend import Folded
 from tsfeat.prism._fused import kernel_threads

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from tsfeat._jit import kernel
+from tsfeat._core.compiling import kernel
 
 TILE = 32
 NORM_EPS = 1e-5

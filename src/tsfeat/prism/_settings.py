@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._checks import check_device, is_integer, is_one_of, require, require_choice
+from tsfeat._core.checks import check_device, is_integer, is_one_of, require, require_choice
 
 HEADS = ("linear", "mlp", "transformer", "transformer-unpooled")
 HIDDEN_UNITS = 128

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from tsfeat._evidence import contrasts
-from tsfeat._series import Series
+from tsfeat._core.evidence import contrasts
+from tsfeat._core.series import Series
 from tsfeat.prism._batches import Reader
 from tsfeat.prism._frontend import PRISM
 from tsfeat.prism._network import Network, rebuild_network

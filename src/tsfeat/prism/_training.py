@@ -16,7 +16,7 @@ from skorch.helper import predefined_split
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
-from tsfeat._checks import require
+from tsfeat._core.checks import require
 from tsfeat.prism._batches import Batches, Reader, free_bytes
 from tsfeat.prism._callbacks import KeepBest, Progress, WarmCosine
 from tsfeat.prism._fused import kernel_threads

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tsfeat._labels import stratified_folds
+from tsfeat._core.labels import stratified_folds
 
 
 def hold_out(

@@ -12,26 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tsfeat._input import check_fitted
-from tsfeat._series import LIMIT
+from tsfeat._core.input import check_fitted
+from tsfeat._core.series import LIMIT
 from tsfeat.alt._estimator import ALTTransformer
-from tsfeat.alt._torch import BankNetwork
+from tsfeat.export._alt import ALTLogits
 from tsfeat.prism._estimator import PRISMClassifier
 from tsfeat.prism._network import rebuild_network
-
-
-class _ALTLogits(nn.Module):
-    def __init__(self, alt: ALTTransformer) -> None:
-        super().__init__()
-        readout = alt._fitted_readout()
-        alt._require_banks("to_onnx")
-        self.network = BankNetwork(alt.laws_, alt.scaling_, readout)
-        self.lengths = torch.tensor([alt.n_timepoints_in_])
-        self.bounds = self.network.bounds(self.lengths.numpy())
-        self.sharpness, self.shift = readout["sharpness"], torch.tensor(readout["shift"])
-
-    def forward(self, z: Tensor) -> Tensor:
-        return (self.sharpness * self.network(z, self.lengths, self.bounds) + self.shift).float()
 
 
 class _PRISMLogits(nn.Module):
@@ -50,7 +36,7 @@ class _Probabilities(nn.Module):
     def __init__(self, estimator: Any) -> None:
         super().__init__()
         is_alt = isinstance(estimator, ALTTransformer)
-        self.logits = _ALTLogits(estimator) if is_alt else _PRISMLogits(estimator)
+        self.logits = ALTLogits(estimator) if is_alt else _PRISMLogits(estimator)
         self.limit = LIMIT if is_alt else estimator.limit_
         self.center = torch.tensor(estimator.center_[:, None])
         self.gain = torch.tensor(1 / estimator.scale_[:, None])

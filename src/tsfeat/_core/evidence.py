@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._checks import check_memory
-from tsfeat._series import Series
+from tsfeat._core.checks import check_memory
+from tsfeat._core.series import Series
 
 
 def target_codes(classes: np.ndarray, target: Any, n_series: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tsfeat._jit import kernel
+from tsfeat._core.compiling import kernel
 
 # Standardised values stop here, so that a wild spike stays a spike and nothing overflows.
 LIMIT = 1e4

@@ -1,13 +1,48 @@
 """Independent jobs, on this machine's threads or on the joblib back end that the user chose."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from itertools import chain, islice
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import ThreadingBackend, get_active_backend
+from threadpoolctl import ThreadpoolController
+
+_lock = threading.Lock()
+_borrowers: list[ExitStack] = []
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Borrow the setting, which the whole process shares; the last to leave puts it back."""
+    with _lock:
+        _borrowers.append(_borrowers[0] if _borrowers else _set_limit())
+    try:
+        yield
+    finally:
+        with _lock:
+            loan = _borrowers.pop()
+            if not _borrowers:
+                loan.close()
+
+
+def _set_limit() -> ExitStack:
+    # Only the thread that set a limit may lift it, and the first borrower may leave early.
+    loan, limit = ExitStack(), ExitStack()
+    owner = loan.enter_context(ThreadPoolExecutor(1))
+    loan.callback(owner.submit, limit.close)
+    owner.submit(lambda: limit.enter_context(_libraries().limit(limits=1))).result()
+    return loan
 
 
 def count_workers(n_jobs: int | None) -> int:

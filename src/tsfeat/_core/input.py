@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from tsfeat._series import Series
+from tsfeat._core.series import Series
 
 _FORMS = (
     "a table (n_series, n_timepoints), an array (n_series, n_channels, n_timepoints) "
