@@ -5,7 +5,8 @@ nav:
   - Getting started: index.md
   - Which estimator: choosing.md
   - Input forms: input.md
-  - Files, tables and recordings: data.md
+  - Files and tables: data.md
+  - Cutting recordings into windows: segment.md
   - ALT: alt.md
   - PRISM: prism.md
   - Tuning: tuning.md
