@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
+from tsfeat._core.input import as_real
+
 
 def encode_labels(y: Any, n_series: int, *, min_classes: int = 2) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes, in the labels' own type, and each series' index into them."""
@@ -120,6 +122,26 @@ def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> 
             "at least one of them positive."
         )
     return np.array(weights, dtype=np.float64)
+
+
+def check_sample_weight(sample_weight: Any, n_series: int) -> np.ndarray | None:
+    """Return one weight per series as a new float64 array, or `None` if all weigh one."""
+    if sample_weight is None:
+        return None
+    weights = as_real(sample_weight, "sample_weight").astype(np.float64)
+    if weights.shape != (n_series,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but there are {n_series} series. Pass one "
+            f"weight per series, of shape ({n_series},)."
+        )
+    if (invalid := ~np.isfinite(weights) | (weights < 0)).any():
+        i = invalid.argmax()
+        raise ValueError(
+            f"sample_weight is {weights[i]} for series {i}. Use finite weights of zero or more."
+        )
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every series. Make some weights positive.")
+    return None if (weights == 1).all() else weights
 
 
 def shuffle_by_class(codes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
