@@ -70,7 +70,7 @@ def test_large_offsets_dead_channels_and_gaps(make, tmp_path):
     [
         (paper_alt(), "statistics='auto'"),
         (alt(output="scaled"), "output='votes'"),
-        (make_pipeline(alt()), "export that step"),
+        (make_pipeline(alt()), r"Pass model\['alttransformer'\]"),
     ],
 )
 def test_what_cannot_be_exported_is_refused(model, message, tmp_path):

@@ -1,4 +1,6 @@
 import io
+import re
+from itertools import combinations
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -6,6 +8,10 @@ import pytest
 from estimators import alt, both, prism
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import freqz
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
 
 from tsfeat.datasets import make_series
 from tsfeat.plot import EvidenceDisplay, FiltersDisplay, LawsDisplay, TrainingCurveDisplay
@@ -81,3 +87,62 @@ def test_training_curves_in_given_axes():
     assert_array_equal(drawn, [epoch["valid_loss"] for epoch in model.history_])
     with pytest.raises(ValueError, match="needs a fitted ALTTransformer"):
         LawsDisplay.from_estimator(model)
+
+
+def test_two_training_curves_share_the_axes():
+    X, y, names = data(1, 2)
+    first, second = (prism(max_epochs=n).fit(X, y) for n in (2, 3))
+    ax = TrainingCurveDisplay.from_estimator(first, name="short").ax_
+    display = TrainingCurveDisplay.from_estimator(second, name=names[0], ax=ax)
+    assert ax.figure.axes == display.axes_ == [ax]
+    assert ax.axison
+    assert [len(line.get_ydata()) for line in ax.lines] == [2, 3]
+    assert ax.lines[0].get_color() != ax.lines[1].get_color()
+    assert f">training ({names[0]})<" in svg(display)
+
+
+PLACES = {
+    "subplot": lambda figure: figure.subplots(1, 2, sharex=True)[1],
+    "subfigure": lambda figure: figure.subfigures(1, 2)[1].subplots(),
+    "add_axes": lambda figure: figure.add_axes((0.55, 0.1, 0.4, 0.8)),
+    "inset_axes": lambda figure: figure.subplots().inset_axes((0.55, 0.1, 0.4, 0.8)),
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_displays_use_any_axes_and_stay_in_their_place(place):
+    X, y, _ = data(2, 2)
+    laws, network = alt(max_laws=64).fit(X, y), prism(max_epochs=1).fit(X, y)
+    for draw in [
+        lambda ax: EvidenceDisplay.from_estimator(laws, X[0], ax=ax),
+        lambda ax: LawsDisplay.from_estimator(laws, n_laws=2, ax=ax),
+        lambda ax: FiltersDisplay.from_estimator(network, ax=ax),
+        lambda ax: TrainingCurveDisplay.from_estimator(network, ax=ax),
+    ]:
+        figure = plt.figure(figsize=(16, 6))
+        ax = PLACES[place](figure)
+        figure.draw_without_rendering()
+        given = ax.get_window_extent().frozen().padded(1)
+        display = draw(ax)
+        figure.draw_without_rendering()
+        assert display.ax_ is display.axes_[0] is ax
+        assert ax.axison
+        assert ax.has_data()
+        boxes = [panel.get_window_extent() for panel in display.axes_]
+        assert all(given.contains(*box.min) and given.contains(*box.max) for box in boxes)
+        assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+def test_the_error_for_a_pipeline_gives_code_that_works():
+    X, y, _ = data(1, 2)
+    plain = Pipeline([("alt", alt(max_laws=64)), ("svm", SVC())])
+    union = FeatureUnion([("laws", alt(max_laws=64))])
+    nested = Pipeline([("abs", FunctionTransformer(np.abs)), ("all", union), ("svm", SVC())])
+    for model in (plain, GridSearchCV(plain, {}, cv=2), nested):
+        with pytest.raises(ValueError, match="needs a fitted ALTTransformer") as refusal:
+            LawsDisplay.from_estimator(model.fit(X, y))
+        code = re.search(r"Pass (\S+),", str(refusal.value))[1]
+        assert LawsDisplay.from_estimator(eval(code, {"model": model})).laws
+        assert ("output of model[:1]" in str(refusal.value)) == (model is nested)
+    with pytest.raises(ValueError, match="holds no PRISMClassifier"):
+        TrainingCurveDisplay.from_estimator(plain)

@@ -1,7 +1,7 @@
 """Refusals that both estimators share: bad parameters, absent devices and too little memory."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from numbers import Integral
 from typing import Any
 
@@ -24,6 +24,35 @@ def is_one_of(value: Any, *choices: str) -> bool:
 
 def require_choice(name: str, value: Any, choices: Collection[str]) -> None:
     require(is_one_of(value, *choices), name, value, "one of " + ", ".join(map(repr, choices)))
+
+
+def require_kind(model: Any, kinds: tuple[type, ...], who: str) -> None:
+    """Refuse a model of another kind, and say how to reach the part of it that would do."""
+    if isinstance(model, kinds):
+        return
+    wanted = " or ".join(kind.__name__ for kind in kinds)
+    refusal = f"{who} needs a fitted {wanted}, but got {type(model).__name__}."
+    for part, code, earlier in _parts(model, "model", []):
+        if isinstance(part, kinds):
+            cure = f"Pass {code}, which predicts by itself, without any step that follows it."
+            if earlier:
+                cure += f" Its input is the output of {', then '.join(earlier)}."
+            raise ValueError(f"{refusal} {cure}")
+    raise ValueError(f"{refusal} That holds no {wanted}, so fit one and pass it.")
+
+
+def _parts(model: Any, code: str, earlier: list[str]) -> Iterator[tuple[Any, str, list[str]]]:
+    """Yield each estimator within `model`, the code that gives it, and the steps before it."""
+    yield model, code, earlier
+    for i, (name, step) in enumerate(getattr(model, "steps", [])):
+        before = [*earlier, f"{code}[:{i}]"] if i else earlier
+        yield from _parts(step, f"{code}[{name!r}]", before)
+    for holder in ("named_transformers", "named_estimators_"):  # unions and ensembles
+        for name, part in getattr(model, holder, {}).items():
+            yield from _parts(part, f"{code}.{holder}[{name!r}]", earlier)
+    for holder in ("best_estimator_", "estimator_"):  # searches and other wrappers
+        if hasattr(model, holder):
+            yield from _parts(getattr(model, holder), f"{code}.{holder}", earlier)
 
 
 def make_rng(random_state: Any) -> np.random.Generator:

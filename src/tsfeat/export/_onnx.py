@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tsfeat._core.checks import require_kind
 from tsfeat._core.input import check_fitted
 from tsfeat._core.series import LIMIT
 from tsfeat.alt._estimator import ALTTransformer
@@ -49,11 +50,7 @@ class _Probabilities(nn.Module):
 
 
 def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
-    if not isinstance(estimator, ALTTransformer | PRISMClassifier):
-        raise ValueError(
-            f"to_onnx takes a fitted ALTTransformer or PRISMClassifier, not a "
-            f"{type(estimator).__name__}. From a pipeline, export that step: it predicts by itself."
-        )
+    require_kind(estimator, (ALTTransformer, PRISMClassifier), "to_onnx")
     check_fitted(estimator)
     dtype = np.dtype(dtype)
     if dtype not in (np.float32, np.float64):

@@ -1,7 +1,8 @@
 """Pictures of what a model learned, as scikit-learn Display classes.
 
 `from_estimator` computes and draws; the numbers stay as attributes, and `plot` draws them again.
-A drawn display has `figure_`, `ax_` (the place that it fills) and `axes_` (its panels).
+A drawn display has `figure_`, `ax_` and `axes_` (all its panels). One with several panels divides
+the place of the `ax` that it is given, which becomes the first of them.
 matplotlib is imported only to draw.
 """
 

@@ -1,15 +1,17 @@
 """What the displays share: a place to draw, units, and users' text."""
 
 from collections.abc import Sequence
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from tsfeat._core.checks import require
+from tsfeat._core.checks import require, require_kind
 from tsfeat._core.input import check_fitted
 
 PLAIN = {"parse_math": False, "usetex": False}  # a label with $ or _ stays as it is
+_EDGE_TO_EDGE: dict[str, Any] = dict(left=0, right=1, bottom=0, top=1, wspace=0.3, hspace=0.4)
 
 
 class Drawn:
@@ -20,28 +22,58 @@ class Drawn:
     axes_: list[Any]
 
 
-def open_grid(
-    display: Drawn, ax: Any, size: tuple[float, float], *shape: int, **ratios: Any
-) -> Any:
-    """Divide `ax`, or a new figure, into a grid, and record both on the display."""
+def open_axes(display: Drawn, ax: Any, size: tuple[float, float]) -> Any:
+    """Return `ax`, or the axes of a new figure of this size, and record them on the display."""
     try:
         import matplotlib.pyplot as plt
     except ImportError as error:
         raise ImportError("Plots need the plot extra: pip install matplotlib") from error
     if ax is None:
         _, ax = plt.subplots(figsize=size, layout="constrained")
-    ax.set_axis_off()
-    display.ax_, display.figure_ = ax, ax.figure
-    return ax.get_subplotspec().subgridspec(*shape, **ratios)
+    display.ax_, display.figure_, display.axes_ = ax, ax.figure, [ax]
+    return ax
+
+
+class Grid:
+    """Divides the place of `ax` among several panels. `ax` itself becomes the first of them.
+
+    `ratios` are the `width_ratios` and `height_ratios` of matplotlib's `GridSpec`.
+    """
+
+    def __init__(self, ax: Any, n_rows: int, n_columns: int, **ratios: Any) -> None:
+        from matplotlib.gridspec import GridSpec
+
+        self.ax, self.is_taken = ax, False
+        self.is_subplot = ax.get_subplotspec() is not None
+        if self.is_subplot:
+            self.cells = ax.get_subplotspec().subgridspec(n_rows, n_columns, **ratios)
+        else:  # from `add_axes` or `inset_axes`: cells are shares of the place that it has now
+            self.cells = GridSpec(n_rows, n_columns, **_EDGE_TO_EDGE, **ratios)
+            self.locator, self.position = ax.get_axes_locator(), ax.get_position(original=True)
+
+    def panel(self, rows: int | slice, columns: int | slice) -> Any:
+        """Return axes that fill these cells."""
+        ax, cell = self.ax, self.cells[rows, columns]
+        is_first, self.is_taken = not self.is_taken, True
+        if not self.is_subplot:
+            panel = ax if is_first else ax.inset_axes((0, 0, 1, 1))
+            panel.set_axes_locator(partial(self._locate, cell.get_position(ax.figure)))
+            return panel
+        if not is_first:
+            return ax.figure.add_subplot(cell)
+        ax.set_subplotspec(cell)
+        return ax
+
+    def _locate(self, share: Any, _: Any, renderer: Any) -> Any:
+        """Return a panel's place in the figure. An inset moves with the axes that hold it."""
+        from matplotlib.transforms import BboxTransformTo
+
+        whole = self.locator(self.ax, renderer) if self.locator else self.position
+        return share.transformed(BboxTransformTo(whole))
 
 
 def check_kind(estimator: Any, *kinds: type) -> None:
-    if not isinstance(estimator, kinds):
-        wanted = " or ".join(kind.__name__ for kind in kinds)
-        raise ValueError(
-            f"This display needs a fitted {wanted}, not a {type(estimator).__name__}. From a "
-            "pipeline, pass that step."
-        )
+    require_kind(estimator, kinds, "This display")
     check_fitted(estimator)
 
 

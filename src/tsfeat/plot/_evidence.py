@@ -12,10 +12,11 @@ from tsfeat.alt._estimator import ALTTransformer
 from tsfeat.plot._canvas import (
     PLAIN,
     Drawn,
+    Grid,
     check_kind,
     label_rows,
     name_channels,
-    open_grid,
+    open_axes,
     shorten,
     units,
 )
@@ -59,7 +60,8 @@ class EvidenceDisplay(Drawn):
     ) -> Self:
         """Explain one series, (n_timepoints,) or (n_channels, n_timepoints), and draw it.
 
-        `target` is the class to explain; by default, the predicted one.
+        `target` is the class to explain; by default, the predicted one. From a pipeline, pass
+        the step, such as `model["alt"]`.
         """
         check_kind(estimator, ALTTransformer, PRISMClassifier)
         X = [series if hasattr(series, "shape") else np.asarray(series)]
@@ -80,15 +82,14 @@ class EvidenceDisplay(Drawn):
         shown = np.sort(np.argsort(-np.abs(self.evidence).sum(axis=1))[:max_channels])
         heights = [1.0] * len(shown) + [2.5] * (n_channels > len(shown))
         size = (9, 1.4 + min(1.3 * sum(heights), 7))
-        grid = open_grid(
-            self, ax, size, len(heights), 2, height_ratios=heights, width_ratios=[45, 1]
-        )
+        ax = open_axes(self, ax, size)
+        grid = Grid(ax, len(heights), 2, height_ratios=heights, width_ratios=[45, 1])
 
         limit = np.abs(self.evidence).max() or 1
         colours = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "aspect": "auto"}
         colours["interpolation"] = "nearest"
         left, right = -0.5 / rate, (length - 0.5) / rate
-        self.axes_ = [self.figure_.add_subplot(grid[row, 0]) for row in range(len(heights))]
+        self.axes_ = [grid.panel(row, 0) for row in range(len(heights))]
         for panel, c in zip(self.axes_, shown, strict=False):
             panel.plot(np.arange(length) / rate, self.series[c], color="black", linewidth=0.9)
             extent = (left, right, *panel.get_ylim())
@@ -98,11 +99,12 @@ class EvidenceDisplay(Drawn):
             extent = (left, right, n_channels - 0.5, -0.5)
             self.axes_[-1].imshow(self.evidence, extent=extent, alpha=0.8, **colours)
             label_rows(self.axes_[-1], names, 10)
+        for panel in self.axes_[1:]:
+            panel.sharex(ax)
         for panel in self.axes_[:-1]:
-            panel.sharex(self.axes_[-1])
             panel.tick_params(labelbottom=False)
         self.axes_[-1].set_xlabel(time_label)
         title = f"Evidence for {shorten(self.label, 50)} (probability {self.probability:.2f})"
         self.axes_[0].set_title(title, **PLAIN)
-        self.figure_.colorbar(image, self.figure_.add_subplot(grid[:, 1]), label="against ← → for")
+        self.figure_.colorbar(image, grid.panel(slice(None), 1), label="against ← → for")
         return self

@@ -11,10 +11,11 @@ from tsfeat._core.checks import is_integer, require
 from tsfeat.plot._canvas import (
     PLAIN,
     Drawn,
+    Grid,
     check_kind,
     frequency_response,
     name_channels,
-    open_grid,
+    open_axes,
     units,
 )
 from tsfeat.prism._estimator import PRISMClassifier
@@ -77,10 +78,10 @@ class FiltersDisplay(Drawn):
         """Draw the taps one above another on the left, and their gains on the right."""
         rate, time_label, frequency_label = units(self.sampling_rate)
         n, centre = len(self.filters), self.filters.shape[2] // 2
-        grid = open_grid(self, ax, (10, 1.2 + 1.7 * n), n, 2)
+        grid = Grid(open_axes(self, ax, (10, 1.2 + 1.7 * n)), n, 2)
         self.axes_ = []
         for row, (filters, size) in enumerate(zip(self.filters, self.kernel_sizes, strict=True)):
-            shape, response = (self.figure_.add_subplot(grid[row, column]) for column in (0, 1))
+            shape, response = grid.panel(row, 0), grid.panel(row, 1)
             lags = np.arange(size) - size // 2
             taps = filters[:, centre + lags]
             shape.plot(

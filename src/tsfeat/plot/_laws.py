@@ -11,11 +11,12 @@ from tsfeat.alt._estimator import ALTTransformer
 from tsfeat.plot._canvas import (
     PLAIN,
     Drawn,
+    Grid,
     check_kind,
     frequency_response,
     label_rows,
     name_channels,
-    open_grid,
+    open_axes,
     shorten,
     units,
 )
@@ -77,10 +78,10 @@ class LawsDisplay(Drawn):
         """Draw a row for each law, beside the map of weights."""
         names, n = name_channels(self.channel_names, len(self.weights)), len(self.laws)
         rate, time_label, frequency_label = units(self.sampling_rate)
-        grid = open_grid(self, ax, (12, 1.5 + 1.2 * n), n, 4, width_ratios=[24, 20, 18, 1])
+        grid = Grid(open_axes(self, ax, (12, 1.5 + 1.2 * n)), n, 4, width_ratios=[24, 20, 18, 1])
         self.axes_ = []
         for row, law in enumerate(self.laws):
-            shape, response = (self.figure_.add_subplot(grid[row, column]) for column in (0, 1))
+            shape, response = grid.panel(row, 0), grid.panel(row, 1)
             shape.axhline(0, color="0.7", linewidth=0.6)
             shape.stairs(law["kernel"], np.arange(len(law["kernel"]) + 1) / rate, linewidth=1.5)
             shape.locator_params(axis="x", nbins=5)
@@ -101,7 +102,7 @@ class LawsDisplay(Drawn):
         shape.set_xlabel(time_label)
         response.set_xlabel(frequency_label)
 
-        panel = self.figure_.add_subplot(grid[:, 2])
+        panel = grid.panel(slice(None), 2)
         image = panel.imshow(
             100 * self.weights, aspect="auto", cmap="Blues", interpolation="nearest", vmin=0
         )
@@ -110,6 +111,6 @@ class LawsDisplay(Drawn):
         panel.set_xlabel("Step (s)" if self.sampling_rate else "Step (time points)")
         panel.set_title("Weight by scale and channel", fontsize="medium")
         label_rows(panel, names, 7 * n)
-        self.figure_.colorbar(image, self.figure_.add_subplot(grid[:, 3]), label="% of weight")
+        self.figure_.colorbar(image, grid.panel(slice(None), 3), label="% of weight")
         self.axes_.append(panel)
         return self
