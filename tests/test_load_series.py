@@ -8,6 +8,8 @@ from numpy.testing import assert_array_equal
 
 from tsfeat.datasets import load_series
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 nan = np.nan
 TS = "@problemName t\n@univariate true\n@equalLength true\n@seriesLength 3\n@classLabel true 1 Up\n"
 ARFF = "@relation t\n" + "".join(f"@attribute att{i} numeric\n" for i in range(3))
@@ -28,9 +30,9 @@ CLEAN = {
 
 @pytest.fixture
 def load(tmp_path):
-    def load(text, name="a.ts"):
+    def load(text, name="a.ts", **options):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return load_series(tmp_path / name)
+        return load_series(tmp_path / name, **options)
 
     return load
 
@@ -118,6 +120,8 @@ def test_quoted_label_may_hold_the_separator(load):
     text = ARFF + "@attribute c {'a, b',c}\n@data\n1,2,3,'a, b'"
     assert load(text, "a.arff")[1].tolist() == ["a, b"]
     assert load('"a, b",5,3,1', "a.csv")[1].tolist() == ["a, b"]
+    assert load('"a ""b"", c",5,3,1', "a.csv")[1].tolist() == ['a "b", c']
+    assert load('5,3,"a,""b"""', "a.csv", label_column="last")[1].tolist() == ['a,"b"']
 
 
 def test_timestamps_order_and_align_the_channels(load):
@@ -128,9 +132,165 @@ def test_timestamps_order_and_align_the_channels(load):
     assert X.tolist() == [[[1, 2]]]
 
 
-def test_skipped_timestamps_warn(load):
-    with pytest.warns(UserWarning, match="line 5: timestamps are unevenly spaced"):
-        load(STAMPED + "(0,1),(1,1):a\n(0,1),(1,2),(5,3):a")
+@pytest.mark.parametrize("header", ["", "@equalLength true\n@seriesLength 3\n"])
+@pytest.mark.parametrize("time", ["{}", "0.{}", "2024-01-01 00:0{}:00"])
+def test_a_skipped_timestamp_is_a_gap(load, header, time):
+    rows = [",".join(f"({time.format(t)},{t})" for t in row) for row in ([0, 1, 2], [3, 4, 7])]
+    X, _ = load(header + STAMPED + ":a\n".join([*rows, ""]))
+    assert X[0].tolist() == [[0, 1, 2]]
+    assert_array_equal(X[1], [[3, 4, nan, nan, 7]])
+
+
+def test_timestamps_on_no_clock_keep_their_order_and_warn(load):
+    with pytest.warns(UserWarning, match="line 5: timestamps are unevenly spaced") as caught:
+        X, _ = load(STAMPED + "(0,1),(1,1),(2,1):a\n(0,1),(1,2),(3.5,3):a")
+    assert X[1].tolist() == [[1, 2, 3]]
+    assert caught[0].filename == __file__
+
+
+def test_series_length_counts_the_pairs_of_each_channel(load):
+    X, _ = load("@equalLength true\n@seriesLength 2\n" + STAMPED + "(0,1),(1,2):(1,3),(2,4):a")
+    assert_array_equal(X, [[[1, 2, nan], [nan, 3, 4]]])
+    X, _ = load("@equalLength true\n@seriesLength 4\n" + STAMPED + "(0,1),(1,2),(3,4):a")
+    assert_array_equal(X, [[[1, 2, nan, 4]]])
+
+
+@pytest.mark.parametrize("header", ["@targetlabel false", "@classLabel false"])
+def test_unlabelled_rows_may_end_in_a_colon(load, header):
+    X, y = load(f"@dimension 2\n{header}\n@data\n1,2:3,4:\n5,6:7,8:\n")
+    assert (X.tolist(), y) == ([[[1, 2], [3, 4]], [[5, 6], [7, 8]]], None)
+
+
+@pytest.mark.parametrize(
+    "labels", [["walk up", "sit", "walk"], ["1:2", "2", "stage: a b"], ['5"', "it's, x", "%", "#"]]
+)
+def test_ts_classes_are_listed_without_quotes(load, labels):
+    rows = "".join(f"5,3:{label}\n" for label in labels)
+    X, y = load(f"@classLabel true {' '.join(sorted(labels))}\n@data\n{rows}")
+    assert (X.tolist(), y.tolist()) == ([[[5, 3]]] * len(labels), labels)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t ")
+@pytest.mark.parametrize(
+    "names",
+    [
+        "label,0,1,2",
+        "label,0.0,0.5,1.0",
+        "Class,4000,3990,3900",
+        "label,0ms,10ms,20ms",
+        "target,0,1,2",
+        "species,t0,t1,t2",
+        "# label,0,1,2",
+        "0,1,2,label",
+        "0,1,2,target",
+        "0.0,0.5,1.0,class",
+        "t0,t1,t2,y",
+        "# t0,t1,t2,label",
+    ],
+)
+def test_names_are_skipped_and_place_the_label(load, names, delimiter):
+    last = names.endswith(("label", "target", "class", "y"))
+    rows = "5,3,4,1\n2,7,1,2\n" if last else "1,5,3,4\n2,2,7,1\n"
+    X, y = load(f"{names}\n{rows}".replace(",", delimiter) * 2, "a.txt")
+    assert (X.tolist(), y.tolist()) == ([[[5, 3, 4]], [[2, 7, 1]]] * 2, ["1", "2"] * 2)
+
+
+@pytest.mark.parametrize(
+    "names", ["0,1,2,3", "0,0,1,2", "1,2,3,4", "species,400.1,402.3,405", "y,1,2,3", "#,1,2,3"]
+)
+def test_a_first_row_that_may_be_names_is_refused(load, names):
+    text = f"{names}\n1,5,3,4\n2,2,7,1\n"
+    with pytest.raises(ValueError, match="line 1: this row looks like numbered column names"):
+        load(text, "a.csv")
+    assert len(load("label,t0,t1,t2\n" + text, "a.csv")[0]) == 3
+
+
+@pytest.mark.parametrize("first", ["target", "patient", "y"])
+def test_a_class_may_be_called_like_a_column(load, first):
+    labels = [first, "other", first]
+    assert load("".join(f"{name},1,2,4\n" for name in labels), "a.csv")[1].tolist() == labels
+
+
+@pytest.mark.parametrize("delimiter", ",\t ")
+@pytest.mark.parametrize("classes", [["0", "1"], ["up", "down"]])
+@pytest.mark.parametrize("n", [4, 300])
+@pytest.mark.parametrize("kind", ["fractions", "counts", "starts at zero"])
+def test_a_label_that_comes_last_is_asked_about(load, kind, n, classes, delimiter):
+    values = np.random.default_rng(0).normal(size=(n, 6))
+    values = np.rint(500 + 30 * values) if kind == "counts" else values
+    values[:, 0] *= kind != "starts at zero"
+    labels = classes * (n // 2)
+    rows = zip(values.tolist(), labels, strict=True)
+    text = "\n".join(delimiter.join([*map(str, x), label]) for x, label in rows)
+    with pytest.raises(ValueError, match=r"label may not come first\. Pass label_column='last'"):
+        load(text, "a.txt")
+    X, y = load(text, "a.txt", label_column="last")
+    assert (X[:, 0].tolist(), y.tolist()) == (values.tolist(), labels)
+
+
+def test_label_column_settles_a_doubt(load):
+    text = "0.5,3,1\n0.7,2,4\n"
+    with pytest.raises(ValueError, match="fractions that seldom repeat"):
+        load(text, "a.csv")
+    assert load(text, "a.csv", label_column="first")[1].tolist() == ["0.5", "0.7"]
+    X, y = load(text, "a.csv", label_column="none")
+    assert (X.tolist(), y) == ([[[0.5, 3, 1]], [[0.7, 2, 4]]], None)
+    with pytest.raises(ValueError, match="each row a class of its own"):
+        load("".join(f"file{i},5,3\n" for i in range(20)), "a.csv")
+    with pytest.raises(ValueError, match="label_column=-1 is not valid"):
+        load(text, "a.csv", label_column=-1)
+    with pytest.raises(ValueError, match="Leave label_column out"):
+        load(CLEAN["a.ts"], label_column="last")
+
+
+@pytest.mark.parametrize("delimiter", ["\t", " ", ",", " , "])
+def test_comment_marks_may_be_labels(load, delimiter):
+    rows = [delimiter.join([label, "5", "3", "4"]) for label in "#a%"]
+    X, y = load("\n".join(["# made in 2024", *rows, "% 3 rows", "#"]), "a.txt")
+    assert (X.tolist(), y.tolist()) == ([[[5, 3, 4]]] * 3, ["#", "a", "%"])
+
+
+@pytest.mark.parametrize("name", ["id", "subject", "PatientID", "'record id'", "age", "class"])
+@pytest.mark.parametrize("place", [1, 2, 4])
+def test_other_arff_attributes_do_not_become_time_points(load, name, place):
+    lines = (ARFF + "@attribute c {a}\n@data\n1,2,3,4,a").split("\n")
+    lines.insert(place, f"@attribute {name} numeric")
+    with pytest.raises(ValueError, match=f"line {place + 1}: .* does not look like a time point"):
+        load("\n".join(lines), "a.arff")
+
+
+def test_arff_time_points_need_no_numbers(load):
+    names = "".join(f"@attribute {name} real\n" for name in ["jan", "feb", "mar"])
+    assert load(names + "@attribute c {a}\n@data\n1,2,3,a", "a.arff")[0].tolist() == [[[1, 2, 3]]]
+
+
+@pytest.mark.parametrize(
+    ("written", "label"),
+    [
+        ("a", "a"),
+        ("'5%'", "5%"),
+        (r"'5\%'", "5%"),
+        (r"'it\'s, so'", "it's, so"),
+        (r'"say \"hi\""', 'say "hi"'),
+        (r"'a\\'", "a\\"),
+        (r"'a\tb\nc'", "a\tb\nc"),
+        ("'a {2}'", "a {2}"),
+    ],
+)
+@pytest.mark.parametrize("kind", ["string", "{{{}, b}}", "{{{} b}} % {{c}}"])
+@pytest.mark.parametrize("row", ["1,2,3,{}", "1\t2\t3\t{} % it's a note", "1 2, 3 {}%note"])
+def test_arff_quotes_escapes_comments_and_separators(load, written, label, kind, row):
+    text = f"{ARFF}@attribute c {kind.format(written)}\n@data % note\n{row.format(written)}\n"
+    X, y = load(text, "a.arff")
+    assert (X.tolist(), y.tolist()) == ([[[1, 2, 3]]], [label])
+
+
+@pytest.mark.parametrize("row", ["'1,2\\n3,4',a,{2}", "'1 2\\n3\\t4'\ta {0.5} % note"])
+def test_arff_weights_are_left_out_with_a_warning(load, row):
+    with pytest.warns(UserWarning, match="line 8: instance weights") as caught:
+        X, y = load(RELATIONAL + "@attribute c {a}\n@data\n" + row, "a.arff")
+    assert (X.tolist(), y.tolist()) == ([[[1, 2], [3, 4]]], ["a"])
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize(
@@ -151,12 +311,26 @@ def test_skipped_timestamps_warn(load):
         ("a.ts", "@classLabel false\n@data\n1,2\n1,2,1_0", "line 4: '1_0' is not a number"),
         ("a.ts", STAMPED + "(1,1),(1,2):a", "line 4: a channel has two values at time 1"),
         ("a.ts", STAMPED + "(1,1):a\n(01/02/2024,1):a", "line 5 holds the text '01/02/2024'"),
-        ("a.ts", STAMPED + "(1,1),(,2):a", "line 4: a timestamp is missing"),
+        ("a.ts", STAMPED + "(1,1),(,2):a", "line 4 holds the text ''"),
+        ("a.ts", STAMPED + "(1,1),(NaN,2):a", "line 4: a timestamp is missing"),
+        ("a.ts", STAMPED + "(29-01-24,1),(01-02-24,2):a", "line 4 holds the text '29-01-24'"),
+        ("a.ts", STAMPED + "(0,1),(1,1),(2,1),(9999999,2):a", "line 4: the times jump from 2"),
+        ("a.ts", "@seriesLength 3\n" + STAMPED + "(0,1),(1,2):a", "line 5: 2 timestamps"),
+        ("a.ts", "@equalLength true\n" + STAMPED + "(0,1):a\n(0,1),(1,2):a", "line 6: 2 time"),
+        ("a.ts", "@classLabel true sit walk up\n@data\n1:sit up", "line 3: the label 'sit up'"),
         ("a.ts", STAMPED + "(1,1),(2):a", "line 4: a pair is malformed"),
         ("a.tsv", "1\t2\n1\t2\t3\n1\t2\t3", r"line 1: 1 value\(s\), but others have 2"),
         ("a.tsv", "1\t2\t3\n\t2\t3", "line 2: no label"),
         ("a.csv", "a;2,5;3,5\nb;2,5;3,5", "line 1: '2,5' is not a number. Use a decimal point"),
-        ("a.csv", "label,0,1,2\na,5,3,1", "line 1: .* column names"),
+        ("a.csv", "a,5V,3V\nb,5,3", "line 1: '5V' is not a number"),
+        ("a.tsv", "a\t5\t3\n#\t5\t3x\nb\t5\t3", "line 2: '3x' is not a number"),
+        ("a.csv", "a,5,3\n% fat,5,3\nb,5,3", "line 2: this may be a comment or a series"),
+        ("a.csv", ",label,t0,t1\n0,1,5,3", "line 1: the first column has no name"),
+        ("a.csv", ",0,1,2\n0,1,5,3", "line 1: the first column has no name"),
+        ("a.csv", "id,label,t0,t1\n7,1,5,3", "line 1: 'label' is an inner column"),
+        ("a.csv", "id,0,1,2,label\n7,1,5,3,a", "line 1: 'id' does not look like a time point"),
+        ("a.csv", "label,age,t0,t1\na,61,5,3", "line 1: 'age' does not look like a time point"),
+        ("a.csv", "t0,t1,t2,species\n1,5,3,2", "line 1: the last column is named 'species'"),
         ("a.csv", 'a,5,3\nb",5,3', "line 2: a quote is unpaired"),
         ("a.csv", "a,5,3\nb,1,1\nTotal,6,4", "line 3: this row looks like a total"),
         ("a.txt", "1\n2\n", "line 1: no values"),
@@ -165,6 +339,9 @@ def test_skipped_timestamps_warn(load):
         ("a.arff", ARFF + "@attribute age real\n@data\n1,2,3,4", "line 5: 'age' may be"),
         ("a.arff", "@attribute id string\n" + ARFF + "@data\na,1,2,3", "line 1: this attribute"),
         ("a.arff", RELATIONAL + "@data\n'1,2'\n'1,2'\n'1,2\\n3,4'", r"line 9: 2 channel\(s\)"),
+        ("a.arff", RELATIONAL + "@attribute subject real\n@data\n'1,2',3", "line 6: this attr"),
+        ("a.arff", ARFF + "@attribute c {5%,9%}\n@data\n1,2,3,5%", "line 5: .* quote any class"),
+        ("a.arff", ARFF + "@attribute c string\n@data\n1 2 3 4 a", r"line 7: 4 value\(s\)"),
         ("a.arff", ARFF + "@data\n{0 1}", "line 6: sparse"),
     ],
 )

@@ -1,5 +1,8 @@
 """Columns of pandas and polars tables, or plain sequences -> checked numpy arrays."""
 
+import re
+import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -8,6 +11,9 @@ import numpy as np
 from tsfeat._core.input import as_real
 
 Batch = np.ndarray | list[np.ndarray]
+
+# numpy alone would read 29-01-24 as a day in the year 29, and "now" as a date.
+_ISO_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d(?:[T ][\d:.]+(Z|[-+][\d:]+)?)?)?")
 
 
 def column(table: Any, name: Any, what: str = "the table") -> Any:
@@ -63,28 +69,53 @@ def as_times(values: Any, what: str) -> np.ndarray:
     """Return numbers, datetime64 (in UTC, given a time zone) or timedelta64."""
     dtype = getattr(values, "dtype", None)
     times = np.asarray(values, dtype=f"M8[{dtype.unit}]" if hasattr(dtype, "tz") else None)  # type: ignore[union-attr]
-    if times.dtype.kind in "OU":
+    if times.dtype.kind in "OUT":
         distinct, codes = encode(times, what)
-        times = parse_times([str(value).strip() for value in distinct.tolist()], what)[codes]
+        times = parse_times([str(value) for value in distinct.tolist()], lambda _: what)[codes]
     _refuse_missing(~np.isfinite(times), what)
     return times
 
 
-def parse_times(texts: list[str], what: str) -> np.ndarray:
-    """Read numbers or ISO dates, the only texts whose order is beyond doubt."""
-    # Failing on the first text alone is cheap.
-    for dtype in (np.int64, np.float64, "datetime64"):
+def parse_times(texts: list[str], where: Callable[[int], str]) -> np.ndarray:
+    """Read numbers or ISO dates, the only texts whose order is beyond doubt.
+
+    `where(i)` starts a message about text `i`.
+    """
+    for dtype in (np.int64, np.float64):
         with suppress(ValueError, OverflowError):
-            np.array(texts[:1], dtype=dtype)
+            np.array(texts[:1], dtype=dtype)  # failing on the first text alone is cheap
             return np.array(texts, dtype=dtype)
-    if len(texts) > 1:
-        for text in texts:
-            parse_times([text], what)
+    texts = [text.strip() for text in texts]
+    # Dates have few layouts, so each layout is checked and not each date.
+    layouts = set("\n".join(texts).translate(str.maketrans("123456789", "0" * 9)).split("\n"))
+    dates = [_ISO_DATE.fullmatch(layout) for layout in layouts]
+    if all(dates) and len({date and date[1] is None for date in dates}) == 1:
+        with suppress(ValueError), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*timezone")  # numpy converts to UTC, as we want
+            times = np.array(texts, dtype="datetime64")
+            if np.datetime_data(times.dtype)[0] in ("ns", "ps", "fs", "as"):
+                # Such fine units wrap around outside a span of years.
+                coarse = np.array(texts, dtype="datetime64[us]")
+                return times if (times.astype(coarse.dtype) == coarse).all() else coarse
+            return times
+    kinds = [_kind_of_time(text) for text in texts]
+    odd = kinds.index("") if "" in kinds else int(np.argmax(np.array(kinds) != kinds[0]))
     raise ValueError(
-        f"{what} holds the text {texts[0]!r}, whose place in time is unclear. Use numbers or "
-        "dates such as 2024-01-31 09:00:00 throughout; pandas.to_datetime(..., format=...) "
-        "converts others."
+        f"{where(odd)} holds the text {texts[odd]!r}, whose place in time is unclear. Use numbers "
+        "or dates such as 2024-01-31 09:00:00 throughout, with a time zone on all or on none; "
+        "pandas.to_datetime(..., format=...) converts others."
     )
+
+
+def _kind_of_time(text: str) -> str:
+    """Return "number", "date" or "date in a zone", or "" for any other text."""
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+        if date := _ISO_DATE.fullmatch(text):
+            np.datetime64(text)
+            return "date in a zone" if date[1] else "date"
+        float(text)
+        return "number"
+    return ""
 
 
 def _refuse_missing(missing: np.ndarray, what: str) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tsfeat.datasets._columns import Batch, as_times, channel_values, column, encode
+from tsfeat.datasets._gaps import place_on_clock
 
 
 def from_long(
@@ -19,8 +20,9 @@ def from_long(
     id : column name
         Tells which series a row belongs to.
     time : column name
-        Numbers, datetimes or durations; text must spell numbers or ISO dates. Times only order
-        the rows. To resample unevenly spaced readings, use `segment`.
+        Numbers, datetimes or durations; text must spell numbers or ISO dates. Where they lie on
+        a regular clock, a skipped time becomes NaN. Other times only order the rows, with a
+        warning; `segment` resamples those.
     channels : column name or list of column names
         The readings. Missing ones become NaN.
     label : column name, optional
@@ -74,6 +76,11 @@ def from_long(
             )
 
     values = values.take(order, axis=1)
+    columns, lengths = place_on_clock(times[order], lengths, lambda i: f"Id '{ids[i]}'", 2)
+    ends = np.cumsum(lengths)
+    if ends[-1] > len(columns):
+        readings, values = values, np.full((len(values), ends[-1]), np.nan)
+        values[:, columns] = readings
     if (lengths == lengths[0]).all():
         X = values.reshape(len(values), len(ids), -1).transpose(1, 0, 2)
         return np.ascontiguousarray(X), y, ids

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 
@@ -11,9 +11,28 @@ import numpy as np
 
 from tsfeat.datasets._columns import Batch
 
+Loaded = tuple[Batch, np.ndarray | None]
+
+QUOTED = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
 # Leading zeros mark a code, such as 007, rather than a number.
 _NUMERAL = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?0*\d\d?)?", re.ASCII)
 _MISSING = ("", "?", "na", "n/a", "#n/a", "null")
+
+
+def unquote(text: str) -> str:
+    text = text.strip()
+    if len(text) > 1 and text[0] == text[-1] in "'\"":
+        return text[1:-1].replace("\\'", "'").replace('""', '"').strip()
+    return text
+
+
+def as_number(field: str) -> float | None:
+    """Return a field's number, NaN if it is missing, or None if it is other text."""
+    field = unquote(field)
+    with suppress(ValueError):
+        # float() alone would read 1_0 as 10.
+        return np.nan if field.lower() in _MISSING else float(field.replace("_", "!"))
+    return None
 
 
 class Rows:
@@ -22,7 +41,16 @@ class Rows:
     def __init__(self, path: str | os.PathLike[str], lines: list[str], indices: list[int]) -> None:
         if not indices:
             raise ValueError(f"{path} holds no series. Give it one row of numbers per series.")
-        self.path, self.indices, self.texts = path, indices, [lines[i] for i in indices]
+        self.path, self.lines, self.indices = path, lines, indices
+        self.texts = [lines[i] for i in indices]
+
+    def take(self, rows: list[int]) -> "Rows":
+        return Rows(self.path, self.lines, [self.indices[row] for row in rows])
+
+    def entries(self) -> list[tuple[str, str]]:
+        """Return each line of a header as its keyword, in lower case, and the rest."""
+        parts = [[*text.split(None, 1), ""] for text in self.texts]
+        return [(part[0].lower(), part[1].strip()) for part in parts]
 
     def where(self, row: int) -> str:
         return f"{self.path}, line {self.indices[row] + 1}"
@@ -69,62 +97,45 @@ class Rows:
                 parsed[j] = self._parse_slowly(cells, j, ",") if values is None else values[k]
         return [parsed[j] for j in range(len(cells))]
 
-    def ragged(self, cells: list[str], n_channels: int) -> list[np.ndarray]:
-        """Parse series of any lengths into (n_channels, n_timepoints) arrays."""
-        widths = [cell.count(",") + 1 for cell in cells]
-        starts = range(0, len(cells), n_channels)
-        for row, j in enumerate(starts):
-            if len(lengths := set(widths[j : j + n_channels])) > 1:
-                raise self.error(
-                    row,
-                    f"channels have the unequal lengths {sorted(lengths)}. Pad them with '?', or "
-                    "correct the header if the last one is a label.",
-                )
-        joined = [",".join(cells[j : j + n_channels]) for j in starts]
-        return [x.reshape(n_channels, -1) for x in self.parse(joined, widths[::n_channels])]
-
     def _parse_slowly(self, cells: list[str], j: int, delimiter: str | None) -> np.ndarray:
-        values = []
-        for field in map(unquote, cells[j].split(delimiter)):
-            try:
-                # float() alone would read 1_0 as 10.
-                values.append(
-                    np.nan if field.lower() in _MISSING else float(field.replace("_", "!"))
-                )
-            except ValueError:
-                raise self.error(
-                    j * len(self.texts) // len(cells),
-                    f"{field[:40]!r} is not a number. Use a decimal point, no thousands "
-                    "separator, NaN for a missing value, and no row of column names.",
-                ) from None
+        fields = cells[j].split(delimiter)
+        values = [as_number(field) for field in fields]
+        if None in values:
+            raise self.error(
+                j * len(self.texts) // len(cells),
+                f"{unquote(fields[values.index(None)])[:40]!r} is not a number. Use a decimal "
+                "point, no thousands separator, NaN for a missing value, and no row of column "
+                "names.",
+            )
         return np.array(values)
 
     def split_labels(self, mark: str) -> tuple[list[str], list[str]]:
         """Return each row's values, and the label after its last `mark` outside quotes."""
         bodies, labels = [], []
         for row, text in enumerate(self.texts):
-            text = text.rstrip()
-            opening = text.rfind(text[-1], 0, -1) if text[-1] in "'\"" else -1
-            cut = text.rfind(mark, 0, opening if opening > 0 else None)
+            text = text.rstrip(" ")
+            cut = text.rfind(mark, 0, _opening_quote(text.rstrip(), mark))
             if cut < 0:
                 raise self.error(row, f"no label. Add one after {mark!r}, or correct the header.")
             bodies.append(text[:cut])
             labels.append(text[cut + 1 :])
         return bodies, labels
 
-    def labels(self, texts: list[str], declared: Sequence[str] = ()) -> np.ndarray:
+    def labels(
+        self, texts: list[str], declared: Sequence[str] = (), read: Callable[[str], str] = unquote
+    ) -> np.ndarray:
         """Return class labels, spelled by a rule that does not depend on the other rows."""
-        listed = dict.fromkeys(map(unquote, declared))
+        listed = dict.fromkeys(declared)
         uses = Counter(map(_spelling, listed))
         spelled = {}
         for text in dict.fromkeys(texts):
-            written = unquote(text)
+            written = read(text)
             label = _spelling(written)
-            if written in listed and uses[label] > 1:  # the header tells 1.1 from 1.10
-                label = written
-            elif written in ("", "?", "NaN", "nan") and written not in listed:
+            if written in listed:
+                label = written if uses[label] > 1 else label  # the header tells 1.1 from 1.10
+            elif written in ("", "?", "NaN", "nan"):
                 raise self.error(texts.index(text), "no label. Add one, or remove the row.")
-            elif text.count('"') % 2:
+            elif written == text.strip() and text.count('"') % 2:
                 raise self.error(
                     texts.index(text), "a quote is unpaired. Keep a label on one line."
                 )
@@ -138,11 +149,17 @@ class Rows:
         return np.array([spelled[text] for text in texts])
 
 
-def unquote(text: str) -> str:
-    text = text.strip()
-    if len(text) > 1 and text[0] == text[-1] in "'\"":
-        return text[1:-1].replace("\\'", "'").strip()
-    return text
+def _opening_quote(text: str, mark: str) -> int | None:
+    """Return where the last field of a row starts, if that field is in quotes."""
+    if not text.endswith(("'", '"')):
+        return None
+    quote, start = text[-1], len(text) - 1
+    while (start := text.rfind(quote, 0, start)) > 0:
+        # A quote within the field is escaped or doubled.
+        inner = text[start + 1 : -1].replace("\\\\", "").replace("\\" + quote, "")
+        if text[:start].rstrip(" " * (mark != " ")).endswith(mark) and inner.count(quote) % 2 == 0:
+            return start
+    return None
 
 
 def trim_padding(X: Batch) -> Batch:
