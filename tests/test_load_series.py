@@ -162,7 +162,13 @@ def test_unlabelled_rows_may_end_in_a_colon(load, header):
 
 
 @pytest.mark.parametrize(
-    "labels", [["walk up", "sit", "walk"], ["1:2", "2", "stage: a b"], ['5"', "it's, x", "%", "#"]]
+    "labels",
+    [
+        ["walk up", "sit", "walk"],
+        ["1:2", "2", "stage: a b"],
+        ['5"', "it's, x", "%", "#"],
+        ["'a'", "a"],
+    ],
 )
 def test_ts_classes_are_listed_without_quotes(load, labels):
     rows = "".join(f"5,3:{label}\n" for label in labels)
@@ -278,7 +284,9 @@ def test_arff_time_points_need_no_numbers(load):
     ],
 )
 @pytest.mark.parametrize("kind", ["string", "{{{}, b}}", "{{{} b}} % {{c}}"])
-@pytest.mark.parametrize("row", ["1,2,3,{}", "1\t2\t3\t{} % it's a note", "1 2, 3 {}%note"])
+@pytest.mark.parametrize(
+    "row", ["1,2,3,{}", "1,2,3,{},", "1\t2\t3\t{} % it's a note", "1 2, 3 {}%note"]
+)
 def test_arff_quotes_escapes_comments_and_separators(load, written, label, kind, row):
     text = f"{ARFF}@attribute c {kind.format(written)}\n@data % note\n{row.format(written)}\n"
     X, y = load(text, "a.arff")

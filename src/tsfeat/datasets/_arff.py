@@ -24,6 +24,8 @@ def read_arff(header: Rows, rows: Rows) -> Loaded:
     if rows.texts[0].startswith("{"):
         raise rows.error(0, "sparse ARFF rows are not supported. Save the file as dense ARFF.")
 
+    if target:  # Weka ignores commas after the label
+        rows.texts = [text.rstrip(", \t") for text in rows.texts]
     n_fields = (1 if relational else length) + bool(target)
     rows.texts = [_with_commas(text, n_fields) for text in rows.texts]
     cells, labels = rows.split_labels(",") if target else (rows.texts, [])

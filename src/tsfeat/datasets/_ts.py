@@ -92,8 +92,10 @@ def _split_classes(rows: Rows, listing: str) -> tuple[list[str], np.ndarray]:
             labels[row] = next(filter(is_listed, tails), labels[row])
             bodies[row] = text.rstrip().removesuffix(labels[row].rstrip())[:-1]
     declared = re.findall(rf"{QUOTED}|[^,\s]+", listing)
-    declared += filter(is_listed, dict.fromkeys(labels))
-    return bodies, rows.labels(labels, [unquote(label) for label in declared])
+    declared += filter(is_listed, dict.fromkeys(map(str.strip, labels)))
+    # Quotes are part of a class if the header lists it both with and without them.
+    read = unquote if len(set(map(unquote, declared))) == len(set(declared)) else str.strip
+    return bodies, rows.labels(labels, list(map(read, declared)), read)
 
 
 def _read_ragged(rows: Rows, cells: list[str], n_channels: int) -> list[np.ndarray]:

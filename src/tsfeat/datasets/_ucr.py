@@ -63,6 +63,10 @@ def _fields(text: str, delimiter: str | None) -> list[str]:
 
 def _split_header(rows: Rows, delimiter: str | None, width: int) -> tuple[Rows | None, Rows]:
     """Return the row of column names, if any, and the rows of series. Drop titles and comments."""
+    first = rows.texts[0].strip()
+    starts_with_series = _VALUE.match(first) and first[-1].isdigit()
+    if starts_with_series and not any(map(_COMMENT.match, rows.texts)):
+        return None, rows
     header: Rows | None = None
     kept: list[int] = []
     for row, text in enumerate(rows.texts):
