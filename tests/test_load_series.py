@@ -24,6 +24,7 @@ CLEAN = {
     "spaces.txt": "  1.0000000e+00   0.5 nan -2\n  Up 4  5 6e1 \n",
     "commas.txt": "+1, 0.5, ?, -2\nUp, 4, 5, 6e1\n",
     "sheet.csv": "My export;;;\n;;;\nlabel;t0;t1;t2\n1;0.5;;-2;\n;;;\nUp;4;5;6e1;\n",
+    "last.csv": "t0,t1,t2,label,\nV,V,V,,\n0.5,,-2,1,\n4,5,6e1,Up,\n",
     "quoted.csv": '"1","0.5","NA","-2"\n"Up","4","5","6e1"\n',
 }
 
@@ -330,6 +331,8 @@ def test_arff_weights_are_left_out_with_a_warning(load, row):
         ("a.tsv", "1\t2\n1\t2\t3\n1\t2\t3", r"line 1: 1 value\(s\), but others have 2"),
         ("a.tsv", "1\t2\t3\n\t2\t3", "line 2: no label"),
         ("a.csv", "a;2,5;3,5\nb;2,5;3,5", "line 1: '2,5' is not a number. Use a decimal point"),
+        ("a.csv", "label,0,,2\na,5,3,1", "line 1: .* column names"),
+        ("a.csv", "label,t1,t10,t2,t3\na,5,3,1,2", "line 1: 't2' follows 't10'"),
         ("a.csv", "a,5V,3V\nb,5,3", "line 1: '5V' is not a number"),
         ("a.tsv", "a\t5\t3\n#\t5\t3x\nb\t5\t3", "line 2: '3x' is not a number"),
         ("a.csv", "a,5,3\n% fat,5,3\nb,5,3", "line 2: this may be a comment or a series"),

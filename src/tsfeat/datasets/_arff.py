@@ -7,7 +7,7 @@ liac-arff reads no relational attribute.
 import re
 import warnings
 
-from tsfeat.datasets._names import find_stray, names_owner, stems, stray_message
+from tsfeat.datasets._names import find_stray, names_owner, stems
 from tsfeat.datasets._rows import QUOTED, Loaded, Rows, trim_padding, unquote
 
 _ATTRIBUTE = re.compile(rf"({QUOTED}|[^\s{{]*)\s*(.*)")
@@ -86,8 +86,8 @@ def _read_attributes(header: Rows) -> tuple[int, bool, str]:
                 f"{names[-1]!r} may be a regression target or the last time point. Name it "
                 "'target', or number it like the attribute before.",
             )
-    if (stray := find_stray(names)) is not None:
-        raise header.error(places[stray], stray_message(names[stray]))
+    if stray := find_stray(names):
+        raise header.error(places[stray[0]], stray[1])
     return len(names), relational, target
 
 

@@ -50,11 +50,14 @@ def from_long(
     times = as_times(column(table, time), f"Column {time!r}")
     values = channel_values(table, channels, [id, time, label], "the table")
 
-    # One integer key sorts faster than lexsort's two.
-    moments, ranks = np.unique(times, return_inverse=True)
-    key = series * len(moments) + ranks
-    order = np.argsort(key)
-    if len(repeated := order[1:][np.diff(key[order]) == 0]):
+    # This is lexsort((times, series)), but faster: sort by time, then sort one integer
+    # that holds both a row's series and its place in time.
+    by_time = np.argsort(times)
+    key = series[by_time] * len(times) + np.arange(len(times))
+    owner, place = np.divmod(np.sort(key), len(times))
+    order = by_time[place]
+    ordered = times[order]
+    if len(repeated := order[1:][(ordered[1:] == ordered[:-1]) & (owner[1:] == owner[:-1])]):
         row = repeated[0]
         raise ValueError(
             f"Id '{ids[series[row]]}' has several rows at time {times[row]}. Drop or average the "
@@ -76,7 +79,7 @@ def from_long(
             )
 
     values = values.take(order, axis=1)
-    columns, lengths = place_on_clock(times[order], lengths, lambda i: f"Id '{ids[i]}'", 2)
+    columns, lengths = place_on_clock(ordered, lengths, lambda i: f"Id '{ids[i]}'", 2)
     ends = np.cumsum(lengths)
     if ends[-1] > len(columns):
         readings, values = values, np.full((len(values), ends[-1]), np.nan)

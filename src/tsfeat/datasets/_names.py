@@ -27,18 +27,26 @@ def stems(names: list[str]) -> list[str]:
     return joined.translate(_NO_NUMBERS).split("\n")
 
 
-def find_stray(names: list[str]) -> int | None:
-    """Return the place of the first name that is not a time point's, such as `age` in `t0, t1`."""
+def find_stray(names: list[str]) -> tuple[int, str] | None:
+    """Return the place of the first name that is not the next time point's, and a message."""
+    if len(names) < 2:
+        return None
     all_stems = stems(names)
     uses = Counter(all_stems)
     lone = [i for i, stem in enumerate(all_stems) if uses[stem] == 1]
     numbered = 2 * len(lone) <= len(names)
-    strays = (i for i in lone if numbered or names_owner(names[i]) or names_label(names[i]))
-    return next(strays, None) if len(names) > 1 else None
-
-
-def stray_message(name: str) -> str:
-    return (
-        f"{name!r} does not look like a time point, and would become one. Remove it with its "
-        "values or, if it is a time point, number it like the others."
-    )
+    for i in lone:
+        if numbered or names_owner(names[i]) or names_label(names[i]):
+            return i, (
+                f"{names[i]!r} does not look like a time point, and would become one. Remove it "
+                "with its values or, if it is a time point, number it like the others."
+            )
+    # Sorting columns by name puts t10 before t2.
+    prefix = names[0].rstrip("0123456789")
+    suffixes = [name.removeprefix(prefix) for name in names]
+    if all(map(str.isdecimal, suffixes)):
+        numbers = list(map(int, suffixes))
+        if sorted(numbers) not in (numbers, numbers[::-1]):
+            i = next(i for i in range(1, len(names)) if numbers[i] < numbers[i - 1])
+            return i, f"{names[i]!r} follows {names[i - 1]!r}. Put the columns in order of time."
+    return None

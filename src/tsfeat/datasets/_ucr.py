@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 
-from tsfeat.datasets._names import find_stray, names_label, names_owner, stray_message
+from tsfeat.datasets._names import find_stray, names_label, names_owner
 from tsfeat.datasets._rows import Loaded, Rows, as_number, trim_padding, unquote
 
 _VALUE = re.compile(r"""(^|[\s,;|])["']?([-+]?(\.?\d|inf\b)|\?|(nan?|#?n/a|null)\b)""", re.I)
@@ -28,6 +28,8 @@ def read_ucr(rows: Rows, label_column: str) -> Loaded:
     if label_column == "none":
         cells, labels = rows.texts, []
     elif label_column == "last":
+        if names and delimiter and names.texts[0].endswith(delimiter):
+            rows.texts = [text.removesuffix(delimiter) for text in rows.texts]
         cells, labels = rows.split_labels(delimiter or " ")
     else:
         stop = re.escape(delimiter) if delimiter else r"\s"
@@ -64,7 +66,7 @@ def _fields(text: str, delimiter: str | None) -> list[str]:
 def _split_header(rows: Rows, delimiter: str | None, width: int) -> tuple[Rows | None, Rows]:
     """Return the row of column names, if any, and the rows of series. Drop titles and comments."""
     first = rows.texts[0].strip()
-    starts_with_series = _VALUE.match(first) and first[-1].isdigit()
+    starts_with_series = first[0] in "+-0123456789" and first[-1].isdigit()
     if starts_with_series and not any(map(_COMMENT.match, rows.texts)):
         return None, rows
     header: Rows | None = None
@@ -76,7 +78,9 @@ def _split_header(rows: Rows, delimiter: str | None, width: int) -> tuple[Rows |
         if (kept and not comment) or (comment and _is_labelled_by_mark(text, delimiter, width)):
             kept.append(row)
         elif not kept and _are_names(_names_in(text, delimiter), width):
-            header = rows.take([row])
+            # A title may come before the names, and a row of units after them.
+            if not (header and any(map(names_label, _names_in(header.texts[0], delimiter)))):
+                header = rows.take([row])
         elif comment and len(fields := _fields(text, delimiter)) == width and _are_values(fields):
             raise rows.error(
                 row, "this may be a comment or a series. Remove it, or put its label in quotes."
@@ -144,17 +148,20 @@ def _check_names(header: Rows, delimiter: str | None, label_column: str) -> str:
         elif names_label(names[-1]):
             label_column = "last"
     points = {"none": names, "last": names[:-1]}.get(label_column, names[1:])
-    if (stray := find_stray(points)) is not None:
-        if label_column == "auto" and stray == len(points) - 1:
+    if stray := find_stray(points):
+        place, message = stray
+        if label_column == "auto" and names_label(points[place]):
+            message = f"{points[place]!r} is an inner column. Keep only it and the time points."
+        elif label_column == "auto" and place == len(points) - 1:
             raise _unclear_label(header, f"the last column is named {names[-1]!r}")
-        if label_column == "auto" and names_label(points[stray]):
-            raise header.error(0, f"{points[stray]!r} is an inner column. Remove those before it.")
-        raise header.error(0, stray_message(points[stray]))
+        raise header.error(0, message)
     return label_column
 
 
 def _starts_with_names(values: np.ndarray, y: np.ndarray | None) -> bool:
     """Tell whether the first row of `values`, (n_series, n_timepoints), may be times instead."""
+    if y is not None and y[0].lower() in ("label", "class"):
+        return True
     first = values[0, :-1] if np.isnan(values[0, -1]) else values[0]
     if len(first) < 2 or not _runs_one_way(first):
         return False
