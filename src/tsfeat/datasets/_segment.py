@@ -1,76 +1,73 @@
 """Long recordings -> windows, with their labels, groups and starts."""
 
 import warnings
-from collections.abc import Mapping
 from datetime import timedelta
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from tsfeat._core.checks import check_memory, is_integer, require
-from tsfeat._core.input import as_real
-from tsfeat.datasets._columns import as_times, channel_values, column, encode
-from tsfeat.datasets._resample import Clock
-from tsfeat.datasets._rows import unpadded_length
+from tsfeat._core.checks import check_memory, require, require_choice
+from tsfeat.datasets._gather import gather
+from tsfeat.datasets._recording import BLOCK_VALUES, Recording, window_starts
+from tsfeat.datasets._resample import Clock, Stretch
+from tsfeat.datasets._times import check_max_gap, check_rate, count_points, join_times
 
+Duration = str | timedelta | np.timedelta64
 
-class _Recording(NamedTuple):
-    values: np.ndarray  # (n_channels, n_readings)
-    labels: tuple[np.ndarray, np.ndarray] | None  # classes, and each reading's index into them
-    clock: Clock | None
-
-    def stretches(self) -> list[tuple[slice, int]]:
-        n = self.values.shape[1]
-        return self.clock.stretches() if self.clock else [(slice(0, n), n)]
+_SMALLER = "Raise step, lower window or rate, or pass fewer recordings at a time."
 
 
 def segment(
     recordings: Any,
-    window: int,
+    window: int | Duration,
     *,
-    step: int | None = None,
+    step: int | Duration | None = None,
     labels: Any = None,
     subjects: Any = None,
     channels: Any = None,
     times: Any = None,
     rate: float | None = None,
-    max_gap: float | timedelta | np.timedelta64 | None = None,
+    max_gap: float | Duration | None = None,
     min_share: float = 0.0,
+    label_at: str = "majority",
 ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray, np.ndarray]:
     """Cut long recordings into windows, ready for `GroupKFold`.
 
     No window spans two recordings or a dropout, and what is left after the last whole window
-    is not used. A window of mixed labels takes the most frequent one; in a tie, the one that
-    sorts first.
+    is not used. Windows without a value, or whose label is missing, are left out.
 
     Parameters
     ----------
     recordings : list, dict or one recording
         Each is an array, `(n_timepoints,)` or `(n_channels, n_timepoints)`, or a pandas or
         polars DataFrame with one row per reading. A dict's keys are the default `subjects`.
-    window : int
-        Time points per window, after resampling.
-    step : int, optional
-        Time points from one window's start to the next. By default `window`: no overlap.
-    labels : column name or list, optional
-        For each recording, one label or an array with a label per reading.
-    subjects : column name or list, optional
-        Whom each recording comes from.
+    window : int or duration
+        Time points per window, after resampling, or a duration such as `"2.5s"`.
+    step : int or duration, optional
+        From one window's start to the next. By default `window`: no overlap.
+    labels : column name, list, dict or Series, optional
+        For each recording, one label or an array with a label per reading. A dict or a pandas
+        Series is matched to the recordings' keys.
+    subjects : column name, list, dict or Series, optional
+        Whom each recording comes from. A table of several subjects is split.
     channels : list of column names, optional
-        For tables. By default, all columns but those of `labels`, `subjects` and `times`.
+        For tables. By default, all columns but those of `labels`, `subjects` and `times`;
+        one that looks like a label, an id or the time is then an error.
     times : column name or list of arrays, optional
-        Increasing timestamps: numbers in seconds, datetimes or durations. They need `rate`
-        and `max_gap`.
+        Timestamps: numbers in seconds, datetimes or durations. They need `rate` and `max_gap`.
     rate : float, optional
         Time points per second to resample to, by linear interpolation. Faster readings are
-        low-pass filtered, against aliasing. Labels hold from one reading to the next.
-    max_gap : float or timedelta, optional
+        low-pass filtered, against aliasing. Labels hold from one reading to the next. Without
+        `times`, the rate that the readings have.
+    max_gap : float or duration, optional
         The longest time between readings, in seconds, to interpolate across. A longer dropout
         breaks the recording, or gives NaN if only some channels have it.
     min_share : float
         Leave out windows whose label covers less than this share; 1 keeps only pure ones.
+    label_at : {"majority", "center"}
+        A window takes its most frequent label (in a tie, the one that sorts first), or that of
+        its time point `window // 2`.
 
     Returns
     -------
@@ -88,215 +85,122 @@ def segment(
     >>> X.shape, y.tolist(), groups.tolist(), starts.tolist()
     ((3, 1, 4), ['walk', 'walk', 'sit'], [0, 0, 1], [0, 4, 0])
     """
-    step = window if step is None else step
-    for name, value in (("window", window), ("step", step)):
-        require(is_integer(value), name, value, "a whole number of time points, 1 or more")
-    window, step = int(window), int(step)
+    if (times is None) != (max_gap is None) or (times is not None and rate is None):
+        raise ValueError(
+            "times, rate and max_gap go together. Pass the timestamps, the time points per second "
+            "to resample to and the longest gap in seconds to interpolate across. Without "
+            "timestamps, pass rate alone or none of them."
+        )
+    rate = None if rate is None else check_rate(rate)
+    window = count_points("window", window, rate)
+    step = window if step is None else count_points("step", step, rate)
     require(isinstance(min_share, Real) and 0 <= min_share <= 1, "min_share", min_share, "0 to 1")
-    timing = _timing(times, rate, max_gap)
-    records, owners = _gather(recordings, labels, subjects, channels, times, timing)
+    require_choice("label_at", label_at, ("majority", "center"))
 
-    stretches = [(i, run, n) for i, record in enumerate(records) for run, n in record.stretches()]
-    longest = max(n for _, _, n in stretches)
+    records, groups, classes, n_channels = gather(
+        recordings, labels, subjects, channels, times, window
+    )
+    for record in records:
+        if record.times is not None and rate is not None:
+            record.clock = Clock(record.times, rate, check_max_gap(max_gap))
+    chosen = [
+        (i, stretch, *_choose(records[i], stretch, window, step, label_at, min_share))
+        for i, stretch in _long_stretches(records, window)
+    ]
+    total = sum(len(first) for _, _, first, _ in chosen)
+    check_memory(8 * total * n_channels * window, f"{total:,} windows", _SMALLER)
+
+    X = np.empty((total, n_channels, window))
+    y, owners, starts, filled = [], [], [], 0
+    for i, stretch, first, codes in chosen:
+        clock, kept = records[i].clock, [np.zeros(0, dtype=bool)]
+        for block in records[i].windows(stretch, first, window, n_channels):
+            kept.append(_has_values(block))
+            block = block if kept[-1].all() else block[kept[-1]]
+            X[filled : filled + len(block)] = block
+            filled += len(block)
+        keep = np.concatenate(kept)
+        y.append(codes[keep])
+        owners.append(np.full(np.count_nonzero(keep), i))
+        starts.append(first[keep] if clock is None else clock.time_at(stretch, first[keep]))
+    which = np.concatenate(owners)
+    _check_all_used(which, len(records), min_share)
+    found = None if classes is None else classes[np.concatenate(y)]
+    return X[:filled], found, groups[which], join_times(starts)
+
+
+def _long_stretches(records: list[Recording], window: int) -> list[tuple[int, Stretch]]:
+    """Return the stretches that hold a window, each with the index of its recording."""
+    stretches = [(i, stretch) for i, record in enumerate(records) for stretch in record.stretches()]
+    longest = max((stretch.n_points for _, stretch in stretches), default=0)
+    if not longest:
+        raise ValueError("There is no series: every value is NaN. Pass at least one value.")
     if longest < window:
+        timed = records[0].clock is not None
         raise ValueError(
             f"window={window} is longer than the longest unbroken stretch, {longest} time "
             "point(s). Shorten it, or check that "
-            + ("times and max_gap are in seconds." if timing else "time is the last axis.")
+            + ("times and max_gap are in seconds." if timed else "time is the last axis.")
         )
-    stretches = [(i, run, n) for i, run, n in stretches if n >= window]
-    total = sum((n - window) // step + 1 for _, _, n in stretches)
-    n_channels = len(records[0].values)
     check_memory(
-        8 * (total * n_channels * window + (longest * (n_channels + 3) if timing else 0)),
-        f"{total:,} windows",
-        "Raise step, lower window or rate, or pass fewer recordings at a time.",
+        8 * longest, f"{longest:,} time points", f"{_SMALLER} Numeric times are in seconds."
     )
+    for record in records:
+        if record.clock is not None:
+            record.clock.check_pace(record.name)
+    return [(i, stretch) for i, stretch in stretches if stretch.n_points >= window]
 
-    X = np.empty((total, n_channels, window))
-    y, starts, counts, filled = [], [], np.zeros(len(records), dtype=np.intp), 0
-    for i, run, n in stretches:
-        values, labelled, clock = records[i]
-        first = np.arange(0, n - window + 1, step)
-        keep: slice | np.ndarray = slice(None)
-        if labelled:
-            classes, codes = labelled
-            winner, votes = _majority(
-                codes[clock.latest(run, n)] if clock else codes, first, window
-            )
-            keep = votes / window >= min_share if min_share else keep
-            y.append(classes[winner[keep]])
-        values = clock.resample(values, run, n) if clock else values
-        first = first[keep]
-        windows = sliding_window_view(values, window, axis=1).transpose(1, 0, 2)
-        X[filled : filled + len(first)] = windows[::step][keep]
-        starts.append(clock.time_at(run, first) if clock else first)
-        counts[i] += len(first)
-        filled += len(first)
-    if not filled:
-        raise ValueError(f"No window reaches min_share={min_share}. Lower it, or shorten window.")
-    if len(unused := np.flatnonzero(counts == 0)):
+
+def _choose(
+    record: Recording, stretch: Stretch, window: int, step: int, label_at: str, min_share: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the starts of the windows whose label is good enough, and its code for each."""
+    first = window_starts(stretch, window, step)
+    if record.codes is None:
+        return first, np.zeros_like(first)
+    codes = record.codes_at(stretch, np.arange(stretch.n_points))
+    winner, votes = _vote(codes, first, window, by_center=label_at == "center")
+    keep = (winner >= 0) & (votes / window >= min_share)
+    return first[keep], winner[keep]
+
+
+def _vote(
+    codes: np.ndarray, first: np.ndarray, window: int, by_center: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each window's central or most frequent code (the lowest in a tie), and its count."""
+    winner, votes = codes[first + window // 2], np.full(len(first), window)
+    changes = np.flatnonzero(codes[1:] != codes[:-1])
+    mixed = changes.searchsorted(first) != changes.searchsorted(first + window - 1)
+    undecided = np.flatnonzero(mixed & (winner >= 0) if by_center else mixed)
+    place, size = np.arange(window), BLOCK_VALUES // window + 1
+    for j in range(0, len(undecided), size):
+        chunk = undecided[j : j + size]
+        block = codes[first[chunk, None] + place]
+        if not by_center:
+            block.sort()
+            opened = np.maximum.accumulate(place * (np.diff(block, prepend=-1) != 0), axis=1)
+            run = place - opened + 1  # how many equal codes end here
+            winner[chunk] = block[np.arange(len(chunk)), run.argmax(axis=1)]
+        votes[chunk] = np.count_nonzero(block == winner[chunk, None], axis=1)
+    return winner, votes
+
+
+def _has_values(windows: np.ndarray) -> np.ndarray:
+    """Tell which windows are not all NaN. For most, the first value settles it."""
+    found = ~np.isnan(windows[:, 0, 0])
+    found[~found] = ~np.isnan(windows[~found]).all(axis=(1, 2))
+    return found
+
+
+def _check_all_used(which: np.ndarray, n_recordings: int, min_share: float) -> None:
+    if not len(which):
+        raise ValueError(
+            f"No window reaches min_share={min_share} with a label that is not missing, and has "
+            "values. Lower min_share, shorten window or step, or check the labels."
+        )
+    if len(unused := np.flatnonzero(np.bincount(which, minlength=n_recordings) == 0)):
         warnings.warn(
             f"{len(unused)} recording(s) gave no window, at positions {unused[:10].tolist()}. To "
-            "use them, shorten window, raise max_gap or lower min_share.",
-            stacklevel=2,
+            "use them, shorten window, raise max_gap, lower min_share or label them.",
+            stacklevel=3,
         )
-    groups = np.repeat(owners, counts)
-    return X[:filled], np.concatenate(y) if y else None, groups, np.concatenate(starts)
-
-
-def _timing(times: Any, rate: Any, max_gap: Any) -> tuple[float, float] | None:
-    """Return the rate and the longest gap in seconds, or None without timestamps."""
-    if len({times is None, rate is None, max_gap is None}) > 1:
-        raise ValueError(
-            "times, rate and max_gap go together. Pass the timestamps, the time points per second "
-            "to resample to and the longest gap in seconds to interpolate across, or none of them."
-        )
-    if times is None:
-        return None
-    if isinstance(max_gap, timedelta | np.timedelta64):
-        max_gap = np.timedelta64(max_gap) / np.timedelta64(1, "s")
-    require(isinstance(rate, Real) and 0 < float(rate) < np.inf, "rate", rate, "Hz, above 0")
-    require(
-        isinstance(max_gap, Real) and float(max_gap) > 0, "max_gap", max_gap, "seconds, above 0"
-    )
-    return float(rate), float(max_gap)
-
-
-def _gather(
-    recordings: Any,
-    labels: Any,
-    subjects: Any,
-    channels: Any,
-    times: Any,
-    timing: tuple[float, float] | None,
-) -> tuple[list[_Recording], np.ndarray]:
-    """Return every recording checked, and the group of each."""
-    keys = list(recordings) if isinstance(recordings, Mapping) else None
-    single = hasattr(recordings, "columns")
-    if keys is not None:
-        recordings = list(recordings.values())
-    elif not single:
-        if getattr(recordings, "ndim", None) == 2:
-            raise ValueError(
-                "A 2-D array may be one recording or several. Pass [X] for one of shape "
-                "(n_channels, n_timepoints), or list(X) for one recording a row."
-            )
-        recordings = recordings if hasattr(recordings, "__len__") else list(recordings)
-        single = len(recordings) > 0 and np.isscalar(next(iter(recordings)))
-    recordings = [recordings] if single else list(recordings)
-    if not recordings:
-        raise ValueError("There are no recordings. Pass at least one.")
-    names = [f"recording {key!r}" for key in keys or range(len(recordings))]
-
-    def each(given: Any, parameter: str) -> list[Any]:
-        if isinstance(given, str):
-            return [column(r, given, name) for r, name in zip(recordings, names, strict=True)]
-        if given is None or single:
-            return [given] * len(names)
-        if isinstance(given, Mapping):
-            given = [given[key] for key in keys or range(len(names)) if key in given]
-        if not hasattr(given, "__len__") or len(given) != len(names):
-            raise ValueError(
-                f"{parameter} does not match the {len(names)} recording(s). Pass a list with one "
-                "entry for each, or a column name."
-            )
-        return list(given)
-
-    taken = [name for name in (labels, subjects, times) if isinstance(name, str)]
-    if channels is None:
-        # By name, so that tables may order their columns differently, but not lack one
-        found = (name for r in recordings for name in getattr(r, "columns", ()))
-        channels = [name for name in dict.fromkeys(found) if name not in taken] or None
-    records: list[_Recording] = []
-    for data, name, label, time in zip(
-        recordings, names, each(labels, "labels"), each(times, "times"), strict=True
-    ):
-        if channels is None and not hasattr(data, "columns"):
-            values = np.atleast_2d(as_real(data, name.capitalize()))
-        else:
-            values = channel_values(data, [] if channels is None else channels, taken, name)
-        if records and len(values) != len(records[0].values):
-            raise ValueError(
-                f"There are {len(values)} channels in {name} but {len(records[0].values)} in "
-                f"{names[0]}. Give each the same channels; if time is the first axis, pass x.T."
-            )
-        records.append(_check(values, name, None if labels is None else [label], time, timing))
-    if labels is not None:
-        # Joining text and numbers would turn all into text.
-        encode([r.labels[0][0] for r in records if r.labels], "labels")
-    if subjects is None and keys is None:
-        return records, np.arange(len(records))
-    owners = []
-    for name, subject in zip(
-        names, keys if subjects is None and keys else each(subjects, "subjects"), strict=True
-    ):
-        distinct = encode(subject if np.ndim(subject) else [subject], f"The subject of {name}")[0]
-        if len(distinct) != 1:
-            raise ValueError(
-                f"There are {len(distinct)} subjects in {name}. Give each recording one; "
-                "dict(list(table.groupby('subject'))) splits a table."
-            )
-        owners.append(distinct[0])
-    distinct, codes = encode(owners, "subjects")
-    return records, distinct[codes]
-
-
-def _check(
-    values: np.ndarray,
-    name: str,
-    label: list[Any] | None,
-    times: Any,
-    timing: tuple[float, float] | None,
-) -> _Recording:
-    """Line up one recording's values, labels and times. `label` is boxed, as None is missing."""
-    if values.ndim != 2 or np.isnan(values).all():
-        raise ValueError(
-            f"There is no series in {name}, of shape {values.shape}. Pass (n_channels, "
-            "n_timepoints) with at least one value, or remove it."
-        )
-    n = values.shape[1]
-
-    def per_reading(given: Any, noun: str) -> Any:
-        if np.shape(given) != (n,):
-            raise ValueError(
-                f"There are {n} time points in {name}, but its {noun} have shape "
-                f"{np.shape(given)}. Pass one per time point; if time is the first axis, pass x.T."
-            )
-        return given
-
-    used: slice | np.ndarray = slice(unpadded_length(values) if np.isnan(values[0, -1]) else n)
-    clock = labels = None
-    if timing:
-        times = as_times(per_reading(times, "times"), f"The time in {name}")
-        if (stuck := times[1:] <= times[:-1]).any():
-            j = stuck.argmax()
-            raise ValueError(
-                f"Time does not increase in {name}: {times[j + 1]} follows {times[j]} at position "
-                f"{j + 1}. Sort by time and drop or average duplicates, or split the recording "
-                "where its clock restarts."
-            )
-        if (empty := np.isnan(values).all(axis=0)).any():  # such a row is no reading
-            used = ~empty
-        clock = Clock(times[used], *timing)
-    if label:
-        given = per_reading(label[0], "labels") if np.ndim(label[0]) else label
-        classes, codes = encode(given, f"The label in {name}")
-        labels = classes, np.broadcast_to(codes, n)[used]
-    return _Recording(values[:, used], labels, clock)
-
-
-def _majority(codes: np.ndarray, first: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return each window's most frequent code, the lowest in a tie, and its count."""
-    winner, votes = codes[first], np.full(len(first), window)
-    changes = np.flatnonzero(codes[1:] != codes[:-1])
-    mixed = np.flatnonzero(changes.searchsorted(first) != changes.searchsorted(first + window - 1))
-    place, size = np.arange(window), 2**20 // window + 1
-    for j in range(0, len(mixed), size):
-        chunk = mixed[j : j + size]
-        block = np.sort(codes[first[chunk, None] + place])
-        opened = np.maximum.accumulate(place * (np.diff(block, prepend=-1) != 0), axis=1)
-        run = place - opened + 1  # how many equal codes end here
-        winner[chunk] = block[np.arange(len(chunk)), run.argmax(axis=1)]
-        votes[chunk] = run.max(axis=1)
-    return winner, votes

@@ -1,0 +1,129 @@
+"""Labels and ids of readings: encoding them, and keeping them out of the channels."""
+
+from typing import Any
+
+import numpy as np
+
+from tsfeat.datasets._columns import encode
+from tsfeat.datasets._recording import Recording
+from tsfeat.datasets._times import is_dated, seconds_since
+
+NAME_CHANNELS = "Name the columns of readings in channels=[...]."
+
+
+def encode_partly(labels: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted labels that occur, and each reading's index into them, or -1 for none."""
+    if hasattr(labels, "isna") or hasattr(labels, "is_null"):
+        # With its missing values, a column of integers would reach numpy as floats.
+        is_pandas = hasattr(labels, "isna")
+        known = ~np.asarray(labels.isna() if is_pandas else labels.is_null())
+        values = np.asarray(labels.dropna() if is_pandas else labels.drop_nulls())
+    else:
+        known = np.broadcast_to(~np.ma.getmask(labels), len(labels)).copy()
+        values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
+        values = values[known]
+    if values.dtype.kind in "OUT":
+        items = values.tolist()
+        blank = {v for v in set(items) if v is None or str(v).strip() in ("", "<NA>") or v != v}
+        given = np.array([item not in blank for item in items] if blank else [True] * len(items))
+    else:
+        given = values == values
+    known[known] = given = given.astype(bool)
+    codes = np.full(len(known), -1, dtype=np.int32)
+    classes, codes[known] = encode(values[given], what)
+    return classes, codes
+
+
+def check_aligned(table: Any, given: Any, noun: str) -> None:
+    """Refuse a pandas column that has the table's rows in another order."""
+    if not (hasattr(table, "iloc") and hasattr(given, "iloc")) or given.index.equals(table.index):
+        return
+    if given.index.isin(table.index).all() and table.index.isin(given.index).all():
+        raise ValueError(
+            f"The {noun} have the table's index in another order. Pass {noun}.loc[table.index] "
+            f"to match them by index, or {noun}.to_numpy() to match them by position."
+        )
+
+
+def refuse_lookalikes(
+    channels: list[Any],
+    recordings: list[Recording],
+    classes: np.ndarray | None,
+    window: int,
+    *,
+    times_named: bool = True,
+) -> None:
+    """Refuse a column that became a channel by default but looks like a label, an id or the time.
+
+    A model would read the answer from it. It may also be a real channel, so it is not dropped.
+    """
+    try:
+        parts = [recording.read(slice(None)) for recording in recordings]
+    except ValueError as error:
+        raise ValueError(f"{error} {NAME_CHANNELS}") from error
+    lengths = [len(recording) for recording in recordings]
+    which = np.repeat(np.arange(len(recordings)), lengths)
+    codes = [recording.codes for recording in recordings if recording.codes is not None]
+    labels = np.concatenate(codes) if codes else None
+    owners = np.array([recording.owner for recording in recordings])
+
+    for j, name in enumerate(channels):
+        x = np.concatenate([part[j] for part in parts])
+        if labels is not None and (_equals(x, labels, classes) or _follows(x, labels)):
+            reason = "goes with the labels, so it looks like a copy of them"
+        elif _equals(x, which, owners) or _follows(x, which):
+            reason = "is constant within each recording, so it looks like an id or a label"
+        elif len(recordings) == 1 and _numbers_blocks(x, window):
+            reason = "has one value for each long block of rows, so it looks like an id"
+        elif all(
+            _is_time(part[j], recording.times, times_named)
+            for part, recording in zip(parts, recordings, strict=True)
+        ):
+            reason = "goes with the timestamps, so it looks like a copy of them"
+        else:
+            continue
+        raise ValueError(
+            f"Column {name!r} {reason}. As a channel it could give the answer away. "
+            f"{NAME_CHANNELS} Include {name!r} only if it is one."
+        )
+
+
+def _equals(x: np.ndarray, codes: np.ndarray, values: np.ndarray | None) -> bool:
+    """Tell whether `x` is `values[codes]`, wherever there is a code."""
+    if values is None or values.dtype.kind not in "fiub" or codes.max() < 0:
+        return False
+    return np.array_equal(x[codes >= 0], values[codes[codes >= 0]])
+
+
+def _follows(x: np.ndarray, codes: np.ndarray) -> bool:
+    """Tell whether `x` varies, but never among the readings of one code."""
+    known = (codes >= 0) & ~np.isnan(x)
+    x, codes = x[known], codes[known]
+    if not len(x) or x.min() == x.max():
+        return False
+    value_of = np.full(codes.max() + 1, np.nan)
+    value_of[codes] = x
+    # Where codes hardly repeat, as with a continuous target, every column would follow them.
+    repeated = len(x) >= 2 * np.count_nonzero(~np.isnan(value_of))
+    return bool(repeated) and np.array_equal(value_of[codes], x)
+
+
+def _numbers_blocks(x: np.ndarray, window: int) -> bool:
+    """Tell whether `x` holds whole numbers that each last a window or more and never return."""
+    edges = np.r_[0, np.flatnonzero(x[1:] != x[:-1]) + 1, len(x)]
+    if len(edges) < 3 or np.diff(edges).min() < max(window, 2):
+        return False
+    values = x[edges[:-1]]
+    return len(np.unique(values)) == len(values) and bool((values == np.round(values)).all())
+
+
+def _is_time(x: np.ndarray, times: np.ndarray | None, named: bool) -> bool:
+    """Tell whether `x` is the timestamps or, if they are no column, what they were made from."""
+    if times is None:
+        return False
+    if not is_dated(times) and np.array_equal(x, times):
+        return True
+    if named or len(x) < 3:
+        return False
+    seconds = seconds_since(times[0], times)
+    return any(np.allclose((x - x[0]) / unit, seconds, atol=1e-6) for unit in (1, 1e3, 1e6, 1e9))
