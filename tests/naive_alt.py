@@ -48,35 +48,42 @@ def paper_features(learn, labels, X, windows, statistics):
     return out.reshape(len(X), -1)
 
 
-def bank_view(banks, g, b, z, times):
-    """Bank b of panel g's view of one standardised series, at any times."""
-    step = banks["windows"][g, 1]
+def bank_view(banks, b, z, times):
+    """Bank b's view of one standardised series, at any times."""
+    step = banks.windows[b, 1]
     signal = np.zeros(z.shape[1])
-    for source, sign in zip(banks["sources"][g], banks["mix"][g, :, b], strict=True):
+    for source, sign in zip(banks.sources[b], banks.signs[b], strict=True):
         channel = z[source // 2].astype(float)
         signal += sign * (np.append(np.diff(channel), 0) if source % 2 else channel)
     starts = np.asarray(times) - step // 2
     return np.array([signal[max(t, 0) : max(t + step, 0)].sum() / step for t in starts])
 
 
-def bank_features(banks, z):
-    """The three statistics of every law for one standardised series, (n_channels, T)."""
-    n_panels, n_laws, n_banks = banks["origins"].shape
-    out, length = np.zeros((n_panels, 3, n_laws, n_banks)), z.shape[1]
-    for g, (l, s, k) in enumerate(banks["windows"]):
-        for b in range(n_banks):
-            starts = [centre - (l - 1) * s // 2 for centre in range(0, length, k)]
-            if not banks["padded"][g, b]:
-                starts = [t for t in starts if t >= 0 and t + (l - 1) * s < length]
-            begin, end = banks["parts"][:, g, b] * len(starts)
-            starts = np.array(starts[int(np.floor(begin)) : int(np.ceil(end))])
-            if not len(starts):
-                continue
-            taps = np.array([bank_view(banks, g, b, z, starts + j * s) for j in range(l)])
-            v = (banks["laws"][g, :l, :, b, None] * taps[:, None]).sum(axis=0)
-            v = np.vstack([v, -v])
-            wins = v == v.max(axis=0)
-            out[g, 0, :, b] = (v > banks["thresholds"][g, :, b, None]).mean(axis=1)
-            out[g, 1, :, b] = np.sqrt(wins.mean(axis=1))
-            out[g, 2, :, b] = np.sqrt((np.abs(v) * wins).mean(axis=1))
-    return out.ravel()
+def bank_responses(banks, b, z):
+    """The responses, (law, position), of bank b at the positions that it counts."""
+    (l, s, k), length = banks.windows[b], z.shape[1]
+    starts = [centre - (l - 1) * s // 2 for centre in range(0, length, k)]
+    if not banks.padded[b]:
+        starts = [t for t in starts if t >= 0 and t + (l - 1) * s < length]
+    begin, end = banks.parts[b] * len(starts)
+    starts = np.array(starts[int(np.floor(begin)) : int(np.ceil(end))])
+    taps = np.array([bank_view(banks, b, z, starts + j * s) for j in range(l)])
+    v = (banks.laws[b, :, :l, None] * taps).sum(axis=1)
+    return np.vstack([v, -v])
+
+
+def bank_features(banks, z, slack=0.0):
+    """The three statistics of every law for one standardised series, (n_channels, T).
+
+    A positive `slack` settles every tie that near in the law's favour, and a negative one against.
+    """
+    out = np.zeros((len(banks.laws), 3, 8))
+    for b in range(len(out)):
+        v = bank_responses(banks, b, z)
+        if v.size:
+            rival = np.array([np.delete(v, law, axis=0).max(axis=0) for law in range(8)])
+            wins = v + slack >= rival
+            out[b, 0] = (v + slack > banks.thresholds[b, :, None]).mean(axis=1)
+            out[b, 1] = np.sqrt(wins.mean(axis=1))
+            out[b, 2] = np.sqrt((np.maximum(np.abs(v) + slack, 0) * wins).mean(axis=1))
+    return out.reshape(-1, banks.panel_size, 3, 8).transpose(0, 2, 3, 1).ravel()

@@ -1,6 +1,9 @@
 """`ALTTransformer` as users meet it."""
 
+import os
 import random
+import subprocess
+import sys
 import threading
 from dataclasses import replace
 
@@ -22,7 +25,8 @@ from sklearn_checks import EXTRA_CHECKS
 
 from tsfeat import ALTTransformer
 from tsfeat._core.input import check_series
-from tsfeat.alt import _estimator
+from tsfeat.alt import _fitting
+from tsfeat.alt._model import run_model
 from tsfeat.datasets import make_series
 
 PAPER = {"windows": [(9, 5, 1), (25, 4, 2)], "statistics": ["mean-mean", "p5-mean", "p5-kurtosis"]}
@@ -160,12 +164,12 @@ def test_groups_that_hold_whole_classes_stay_learnable(groups, max_laws):
 
 
 def test_features_too_many_to_hold_still_give_the_ridge_solution(monkeypatch):
-    monkeypatch.setattr(_estimator, "_HELD", 192 * 400)
+    monkeypatch.setattr(_fitting, "_KEPT_FEATURES", 192 * 400)
     X, y = make_series(700, n_timepoints=32, noise=1, random_state=0)
     alt = ALTTransformer(max_laws=64, random_state=0).fit(X, y)
-    x = replace(alt._chain(), readout=None).run(check_series(alt, X, reset=False), 1, bool)
+    x = run_model(replace(alt.model_, readout=None), check_series(alt, X, reset=False))
     ridge = Ridge(alpha=0.01 * x.var(axis=0).sum()).fit(x.astype(float), 2 * np.eye(3)[y] - 1)
-    assert_allclose(alt.readout_["coef"], ridge.coef_, atol=1e-3)
+    assert_allclose(alt.model_.readout.coef, ridge.coef_, atol=1e-3)
 
 
 def test_without_class_labels():
@@ -185,7 +189,7 @@ def test_learn_indices_are_stratified_and_budgets_hold():
     X, y = make_series(120, 2, random_state=0)
     alt = ALTTransformer(**PAPER, max_laws=1000, random_state=0).fit(X, y)
     assert np.bincount(y[alt.learn_indices_]).tolist() == [10, 10, 10]
-    assert 990 <= sum(2 * pool["counts"][0].sum() for pool in alt.laws_["pools"]) <= 1000
+    assert 990 <= sum(2 * pool.counts[0].sum() for pool in alt.model_.method.pools) <= 1000
     for budget in (8, 100, 512, 1000):
         alt = ALTTransformer(output="raw", max_laws=budget).fit(X, y)
         assert 0.85 * budget <= alt.transform(X[:1]).shape[1] / 3 <= budget
@@ -238,6 +242,34 @@ def test_every_law_of_a_huge_set_is_refused_at_once():
     alt = ALTTransformer([(49_999, 25_000, 1)] * 50, ["p5-mean"], max_laws=None, learn_size=1.0)
     with pytest.raises(ValueError, match=r"laws would take [\d,.]+ GB.*Lower max_laws"):
         alt.fit(X, y)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_stops_the_papers_method_with_every_law(n_jobs):
+    # Counting the work that follows the signal, unlike timing it, does not depend on the machine.
+    program = f"""
+import os, signal
+from tsfeat import ALTTransformer
+from tsfeat.alt.paper import PaperMethod
+from tsfeat.datasets import make_series
+run, sizes = PaperMethod.run, []
+def interrupted(self, z, *rest):
+    sizes.append(len(z))
+    if len(sizes) == 1:
+        os.kill(os.getpid(), signal.SIGINT)
+    return run(self, z, *rest)
+PaperMethod.run = interrupted
+alt = ALTTransformer(statistics=["p5-mean"], max_laws=None, n_jobs={n_jobs})
+try:
+    alt.fit(*make_series(5000, random_state=0))
+except KeyboardInterrupt:
+    print(sum(sizes), hasattr(alt, "model_"))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    n_started, fitted = done.stdout.split()
+    assert 0 < int(n_started) <= 16
+    assert fitted == "False"
 
 
 def test_balanced_weights_find_rare_seizures(shared):

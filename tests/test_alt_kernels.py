@@ -5,7 +5,6 @@ import os
 import platform
 import subprocess
 import sys
-from dataclasses import replace
 
 import naive_alt
 import numpy as np
@@ -18,9 +17,10 @@ from sklearn.linear_model import Ridge
 
 from tsfeat import ALTTransformer
 from tsfeat._core.input import check_series
-from tsfeat.alt import _readout
 from tsfeat.alt._laws import find_laws
-from tsfeat.alt._paper import reduce_on_cpu
+from tsfeat.alt._model import run_model
+from tsfeat.alt.paper._statistics import reduce_on_cpu
+from tsfeat.alt.readout import _ridge
 
 seeds = st.integers(0, 2**31)
 # "cpu:0" is the processor too, but reached through the torch twin.
@@ -44,7 +44,7 @@ windows = st.lists(
 
 
 def output(alt, X, engine):
-    return replace(alt._chain(), device=engine).run(check_series(alt, X, reset=False), 1, bool)
+    return run_model(alt.model_, check_series(alt, X, reset=False), 1, engine)
 
 
 def walks(rng, n, n_channels, shortest, longest):
@@ -124,9 +124,31 @@ def test_percentiles_are_exact_whatever_the_spread(seed, n, spread):
 def assert_banks_match(alt, X, engine):
     found = output(alt, X, engine)
     z = [((x - alt.center_[:, None]) / alt.scale_[:, None]).astype(np.float32) for x in X]
-    expected = np.array([naive_alt.bank_features(alt.laws_, x) for x in z])
-    # A near tie may fall the other way in single precision, which moves a few counts.
-    assert np.isclose(found, expected, atol=2e-4).mean() > 0.99
+    (banks,) = alt.model_.method.families
+    # A near tie may fall either way in single precision, and nothing else may differ.
+    slack = 4e-6 * max(1, *(np.abs(x).max() for x in z))
+    low, exact, high = (
+        np.array([naive_alt.bank_features(banks, x, side * slack) for x in z])
+        for side in (-1, 0, 1)
+    )
+    assert np.isclose(found, exact, atol=2e-4).mean() > 0.99
+    assert ((low - 1e-5 <= found) & (found <= high + 1e-5)).all()
+
+
+@pytest.mark.parametrize("n_channels", [1, 3])
+def test_each_default_law_is_the_smallest_eigenvector_of_a_stretch_of_its_class(n_channels):
+    X, y = np.random.default_rng(0).normal(size=(4, n_channels, 40)), np.arange(4) % 2
+    alt = ALTTransformer(output="raw", max_laws=128, random_state=0).fit(X, y)
+    z = (X - alt.center_[:, None]) / alt.scale_[:, None]
+    (banks,) = alt.model_.method.families
+    for b, (l, s, _) in enumerate(banks.windows):
+        views = [naive_alt.bank_view(banks, b, x, range(40)) for x in z]
+        span = (2 * l - 2) * s + 1
+        true = np.array(
+            [[naive_alt.law(v[t : t + span : s]) for t in range(41 - span)] for v in views]
+        )
+        for law, origin in zip(banks.laws[b], banks.origins[b], strict=False):
+            assert np.abs(true[y == origin] @ law).max() > 1 - 1e-6
 
 
 @engines
@@ -150,7 +172,7 @@ def test_counts_do_not_overflow_on_very_long_series():
     X = np.random.default_rng(0).normal(size=(2, 1, 50))
     alt = ALTTransformer([(9, 5, 1)], output="raw", random_state=0).fit(X)
     flat = alt.transform(np.full((1, 1, 200_000), alt.center_[0])).reshape(16, 3, 8, 16)
-    assert_allclose(flat[0, 0], alt.laws_["thresholds"][0] < 0, atol=1e-6)
+    assert_allclose(flat[0, 0], alt.model_.method.families[0].thresholds[:16].T < 0, atol=1e-6)
     assert_allclose(flat[:, 1], 1, atol=1e-6)
 
 
@@ -163,16 +185,18 @@ def test_scaling_and_votes_follow_their_formulas(engine, kind):
     train = raw.transform(X).astype(float)
     mean, deviation = train.mean(axis=0), np.maximum(train.std(axis=0), 1e-3)
     alt = ALTTransformer(output=kind, random_state=0).fit(X, y)
-    limits = (-5, 5) if kind == "scaled" else (alt.scaling_["low"], alt.scaling_["high"])
+    limits = (-5, 5) if kind == "scaled" else (alt.model_.scaling.low, alt.model_.scaling.high)
     train, expected = (((f - mean) / deviation).clip(*limits) for f in (train, raw.transform(new)))
     if kind == "votes":
         ridge = Ridge(alpha=0.01 * train.var(axis=0).sum()).fit(train, 2 * np.eye(3)[y] - 1)
         expected = ridge.predict(expected)
     found = output(alt, new, engine)
     assert np.isclose(found, expected, atol=2e-3).mean() > 0.999
+    # The rest are counts that torch rounded the other way, at one position in forty.
+    assert_allclose(found, expected, atol=2e-3 if engine == "cpu" else 0.5)
 
 
-@pytest.mark.parametrize("solve", [_readout._solve_dual, _readout._solve_primal])
+@pytest.mark.parametrize("solve", [_ridge._solve_dual, _ridge._solve_primal])
 @pytest.mark.parametrize(("n", "d"), [(40, 70), (70, 20), (1100, 1050)])
 def test_read_out_equals_refitting_without_each_fold(solve, n, d):
     rng = np.random.default_rng(0)
@@ -182,10 +206,10 @@ def test_read_out_equals_refitting_without_each_fold(solve, n, d):
     fit = solve(lambda rows: x[rows], d, targets, folds)
     ridge = Ridge(alpha=0.01 * x.var(axis=0).sum()).fit(x.astype(float), targets)
     assert_allclose(x @ fit.coef.T + fit.intercept, ridge.predict(x), atol=1e-3)
-    assert_allclose(fit.seen, ridge.predict(x), atol=1e-3)
+    assert_allclose(fit.fitted, ridge.predict(x), atol=1e-3)
     for fold in folds:
         ridge.fit(np.delete(x, fold, axis=0).astype(float), np.delete(targets, fold, axis=0))
-        assert_allclose(fit.unseen[fold], ridge.predict(x[fold]), atol=2e-3)
+        assert_allclose(fit.held_out[fold], ridge.predict(x[fold]), atol=2e-3)
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs an x86 processor")

@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from estimators import alt, both, paper_alt, prism
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tsfeat import ALTTransformer, PRISMClassifier
 from tsfeat.datasets import make_bursts, make_series
+from tsfeat.prism._network import rebuild_network
 
 HEADS = ["linear", "mlp", "transformer", "transformer-unpooled"]
 
@@ -21,6 +23,15 @@ def test_a_planted_burst_is_found(model):
     assert (ranks_first & (channel == 1) & where[np.arange(200, 300), time]).mean() >= 0.9
 
 
+def logits_of_an_average_series(model):
+    if isinstance(model, ALTTransformer):  # its scaled features are zero
+        readout = model.model_.readout
+        return readout.calibration.sharpness * readout.intercept + readout.calibration.shift
+    network = rebuild_network(model)
+    with torch.no_grad():
+        return network.classify(torch.tensor(model.mean_embedding_)[None])[0].numpy()
+
+
 @pytest.mark.parametrize(
     ("model", "slack"),
     [(alt(), 1e-3), (alt(max_laws=100), 1e-3), (prism(), 1e-3), (prism(mix_channels=True), 1e-3)]
@@ -32,7 +43,9 @@ def test_evidence_adds_up_to_the_logit(model, slack):
     logits = model.fit(ragged[:45], y[:45]).decision_function(ragged[45:])
     sums = np.array([evidence.sum() for evidence in model.explain(ragged[45:], target=1)])
     assert np.ptp(sums) > 1
-    assert np.ptp(sums - (logits[:, 1] - logits.mean(axis=1))) < slack
+    usual = logits_of_an_average_series(model)
+    expected = logits[:, 1] - logits.mean(axis=1) - (usual[1] - usual.mean())
+    assert_allclose(sums, expected, atol=slack)
 
 
 @both
@@ -75,7 +88,8 @@ def test_the_table_of_laws_agrees_with_names_and_features():
     features = dict(zip(raw.get_feature_names_out(), raw.transform(X[:1])[0], strict=True))
     assert len(features) == 3 * 2048
     # Recompute a plain bank's wins from the table alone.
-    whole = ~raw.laws_["padded"][0] & (np.ptp(raw.laws_["parts"][:, 0], axis=0) == 1)
+    banks = raw.model_.method.families[0]
+    whole = ~banks.padded[:16] & (np.ptp(banks.parts[:16], axis=1) == 1)
     bank = table[(table.bank.isin(np.flatnonzero(whole))) & ~table.slope]
     bank = bank[bank.bank == bank.bank.iloc[0]]
     signal = bank.signs.iloc[0][0] * (X[0, 1] - raw.center_[1]) / raw.scale_[1]

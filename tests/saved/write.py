@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import joblib
+import numpy as np
 
 from tsfeat import ALTTransformer, PRISMClassifier
 from tsfeat._core.state import FORMAT_VERSION
@@ -20,10 +21,15 @@ models = {
     ),
     "prism-mlp": PRISMClassifier(**small, head="mlp", symmetric=False),
 }
+folder, evidence = Path(__file__).parent, {}
 for name, model in models.items():
     model.set_params(random_state=0).fit(X[:30], y[:30])
     probe = X[24:]  # training series, which ALT must recognise, and new ones
     methods = ("predict", "predict_proba", "transform")
     results = {method: getattr(model, method)(probe) for method in methods}
-    with open(Path(__file__).parent / f"{name}-format{FORMAT_VERSION}.joblib", "xb") as file:
+    with open(folder / f"{name}-format{FORMAT_VERSION}.joblib", "xb") as file:
         joblib.dump({"model": model, "X": probe, "results": results}, file, compress=3)
+    if name != "alt-paper":
+        evidence[name] = model.explain(probe[4:8]).astype(np.float32)
+with open(folder / f"evidence-format{FORMAT_VERSION}.npz", "xb") as file:
+    np.savez_compressed(file, **evidence)

@@ -9,6 +9,10 @@ from tsfeat._core.compiling import kernel
 
 # Standardised values stop here, so that a wild spike stays a spike and nothing overflows.
 LIMIT = 1e4
+CHUNK_VALUES = 2**20  # read at a time: 8 MB in double precision
+
+# The sample that channels are scaled on
+_SAMPLE_PER_CHANNEL, _SAMPLE_IN_ALL, _FEWEST_SERIES = 2**16, 2**23, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,19 @@ class Series:
         for places in chosen.chunks(max_values, max_rows):
             yield places, self.take(places if rows is None else rows[places])
 
+    def visit(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, "Series"]]:
+        """Read each of `rows`, which may repeat, once.
+
+        Yield places in `rows`, sorted by series; their rows in a piece; and that piece.
+        """
+        needed, which = np.unique(rows, return_inverse=True)
+        for chunk, part in self.pieces(needed, CHUNK_VALUES):
+            local = np.full(len(needed), -1)
+            local[chunk] = np.arange(len(chunk))
+            places = np.flatnonzero(local[which] >= 0)
+            places = places[np.argsort(which[places])]
+            yield places, local[which[places]], part
+
     def raw(self) -> np.ndarray:
         """Copy to float64, (n, n_channels, longest), with NaN in gaps and padding."""
         longest = self.lengths.max()
@@ -80,6 +97,18 @@ class Series:
         out: np.ndarray = np.zeros(block.shape, dtype)
         _standardise(block, self.lengths.copy(), np.array(center), 1 / scale, float(limit), out)
         return out
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """Reads series with one fitted scaling; see `Series.read`."""
+
+    center: np.ndarray
+    scale: np.ndarray
+    limit: float
+
+    def __call__(self, part: Series) -> np.ndarray:
+        return part.read(self.center, self.scale, self.limit)
 
 
 @kernel
@@ -119,12 +148,12 @@ def channel_scaling(series: Series) -> tuple[np.ndarray, np.ndarray]:
     A channel that never varies gets an infinite deviation: nothing can be learned from it, so it
     reads as zero from then on.
     """
-    per_channel = min(2**16, 2**23 // series.n_channels)
-    count = int(np.clip(per_channel / series.lengths.mean(), 32, None))
+    per_channel = min(_SAMPLE_PER_CHANNEL, _SAMPLE_IN_ALL // series.n_channels)
+    count = int(np.clip(per_channel / series.lengths.mean(), _FEWEST_SERIES, None))
     rows = np.linspace(0, len(series) - 1, min(count, len(series))).astype(np.intp)
     stride = int(series.lengths[rows].sum() // (8 * per_channel)) | 1  # thins very long series
     values, ranges = [], []
-    for _, part in series.pieces(rows, 2**20):
+    for _, part in series.pieces(rows, CHUNK_VALUES):
         block = part.raw()
         ranges.append(np.nan_to_num(np.fmax.reduce(block, axis=2) - np.fmin.reduce(block, axis=2)))
         values.append(block[:, :, ::stride].transpose(1, 0, 2).copy().reshape(block.shape[1], -1))
@@ -136,7 +165,7 @@ def channel_scaling(series: Series) -> tuple[np.ndarray, np.ndarray]:
     flat = np.flatnonzero(np.isinf(scale))
     if len(flat):  # flat in the sample, but perhaps not everywhere
         low, high = np.full((2, len(flat)), np.nan)
-        for _, part in series.pieces(None, 2**20):
+        for _, part in series.pieces(None, CHUNK_VALUES):
             block = part.raw()[:, flat]
             low = np.fmin(low, np.fmin.reduce(block, axis=(0, 2)))
             high = np.fmax(high, np.fmax.reduce(block, axis=(0, 2)))

@@ -1,10 +1,12 @@
 """An estimator's fitted state: replaced whole or not at all, and saved with a format version."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+State = dict[str, Any]
 
 
 @contextmanager
@@ -23,7 +25,7 @@ def fitting(estimator: Any, *, keep: bool = False) -> Iterator[None]:
         raise
 
 
-def saved_state(estimator: Any) -> dict[str, Any]:
+def saved_state(estimator: Any) -> State:
     """Return what `__getstate__` stores.
 
     The format version stands in for scikit-learn's, whose mismatch warning would be a false
@@ -32,7 +34,16 @@ def saved_state(estimator: Any) -> dict[str, Any]:
     return {**vars(estimator), "format_version": FORMAT_VERSION}
 
 
-def restore_state(estimator: Any, state: dict[str, Any]) -> None:
+def restore_state(
+    estimator: Any,
+    state: State,
+    migrate: Callable[[State], State] = dict,
+    rebuild: Callable[[State], State] = dict,
+) -> None:
+    """Do the work of `__setstate__`.
+
+    `migrate` turns a state of format 1 into one of format 2, and `rebuild` that into attributes.
+    """
     state = dict(state)
     version = state.pop("format_version")
     if version > FORMAT_VERSION:
@@ -40,4 +51,4 @@ def restore_state(estimator: Any, state: dict[str, Any]) -> None:
             f"This {type(estimator).__name__} was saved in format {version} by a newer tsfeat; "
             f"this one reads formats up to {FORMAT_VERSION}. Upgrade tsfeat to open it."
         )
-    vars(estimator).update(state)
+    vars(estimator).update(rebuild(migrate(state) if version == 1 else state))

@@ -1,10 +1,5 @@
 """`ALTTransformer`. Pickles name this module, so it stays where it is."""
 
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,10 +10,8 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from tsfeat._core.checks import (
-    check_device,
     check_memory,
     device_or_cpu,
-    is_integer,
     is_one_of,
     make_rng,
     require,
@@ -29,18 +22,21 @@ from tsfeat._core.input import check_fitted, check_input_features, check_series
 from tsfeat._core.labels import class_weights, encode_groups, encode_labels, holds_classes
 from tsfeat._core.series import Series, channel_scaling
 from tsfeat._core.state import fitting, restore_state, saved_state
-from tsfeat._core.threads import count_workers
-from tsfeat.alt._chain import Chain, Progress
-from tsfeat.alt._digests import look_up
-from tsfeat.alt._learning import Lesson, choose_learn_rows, learn_banks, learn_pools
-from tsfeat.alt._names import bank_names, describe_laws, law_weights, pooled_names
-from tsfeat.alt._paper import check_statistics
-from tsfeat.alt._readout import check_size, fit_readout
-from tsfeat.alt._scaling import apply_scaling, fit_scaling, soften, with_hinges
-from tsfeat.alt._tracing import trace_votes
-from tsfeat.alt._windows import as_triples, check_windows
-
-_HELD = 2**27  # features that `fit` keeps in memory; beyond that it computes them again
+from tsfeat.alt._fitting import scale_features
+from tsfeat.alt._format1 import migrate
+from tsfeat.alt._method import Method
+from tsfeat.alt._model import Model, run_model
+from tsfeat.alt._parameters import check_settings, count_threads, progress_bar
+from tsfeat.alt._saving import from_plain, to_plain
+from tsfeat.alt._scaling import Scaling
+from tsfeat.alt._training import describe_training_set
+from tsfeat.alt._votes import TrainingScores, fit_classes
+from tsfeat.alt._windows import as_triples
+from tsfeat.alt.default import DefaultMethod
+from tsfeat.alt.default._evidence import trace_logits
+from tsfeat.alt.default._names import describe_laws, law_weights
+from tsfeat.alt.paper import PaperMethod, check_statistics
+from tsfeat.alt.readout import Readout, check_size
 
 
 def _votes(alt: "ALTTransformer") -> bool:
@@ -204,11 +200,10 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
         target : label or array-like of labels, optional
             The class to explain, for all series or for each; by default, the predicted one.
         """
-        self._fitted_readout()
-        self._require_banks("explain")
+        stages = self._default_stages("explain")
         series = check_series(self, X, reset=False)
         codes = target_codes(self.classes_, target, len(series))
-        chunks = trace_votes(self._chain(), series, codes, self._count_workers())
+        chunks = trace_logits(*stages, series, codes, count_threads(self.n_jobs))
         return in_shape_of(X, series, chunks)
 
     def law_table(self) -> dict[str, Any]:
@@ -222,102 +217,70 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
             `class` that gave it, its `taps`, and with `output="votes"` its `weight`: its share of
             the read-out's squared coefficients.
         """
-        check_fitted(self)
-        self._require_banks("law_table")
-        table = describe_laws(self.laws_, getattr(self, "classes_", None))
-        if self.readout_ is not None:
-            table["weight"] = law_weights(self.readout_["coef"], len(self.laws_["windows"]))
+        (banks,) = self._default_method("law_table").families
+        table = describe_laws(banks, getattr(self, "classes_", None))
+        if self.model_.readout is not None:
+            table["weight"] = law_weights(self.model_.readout.coef, banks.shape[0])
         return table
-
-    def _require_banks(self, what: str) -> None:
-        if "pools" in self.laws_:
-            raise ValueError(
-                f"{what} needs statistics='auto': the paper's statistics pool all of a class's "
-                "laws, so no single law has a weight. get_feature_names_out describes the pools."
-            )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name each column by its class, or by its law's window, channels, class and statistic."""
         check_input_features(self, input_features)
-        if self.readout_ is not None:
+        if self.model_.readout is not None:
             names = [f"vote_{label}" for label in self.classes_]
-        elif "pools" in self.laws_:
-            names = pooled_names(self.laws_, self.classes_, self.n_channels_in_)
         else:
-            names = bank_names(self.laws_, getattr(self, "classes_", None))
+            names = self.model_.method.feature_names(getattr(self, "classes_", None))
         return np.array(names, dtype=object)
+
+    @property
+    def center_(self) -> np.ndarray:
+        return self.model_.method.reader.center
+
+    @property
+    def scale_(self) -> np.ndarray:
+        return self.model_.method.reader.scale
 
     def _fit(self, series: Series, y: Any, groups: Any) -> np.ndarray | None:
         """Fit, and return the training series' output if that came about on the way."""
-        windows, statistics = check_windows(self.windows), check_statistics(self.statistics)
-        share = self._check_parameters(paper=bool(statistics))
-        rng, n_workers, n = make_rng(self.random_state), self._count_workers(), len(series)
-        votes = self.output == "votes"
+        self._check_output()
+        statistics = check_statistics(self.statistics)
+        kind: type[Method] = PaperMethod if statistics else DefaultMethod
+        settings = check_settings(self, statistics, self.learn_size, kind.learn_share)
+        rng, n, votes = make_rng(self.random_state), len(series), self.output == "votes"
         codes = np.zeros(n, dtype=np.intp)
-        if votes or statistics or holds_classes(y):
+        if votes or kind.needs_classes or holds_classes(y):
             self.classes_, codes = encode_labels(y, n, min_classes=1 + votes)
         weights = class_weights(self.class_weight, self.classes_, codes) if votes else np.ones(1)
-        units = encode_groups(groups, n)
+        training = describe_training_set(
+            series,
+            kind.make_reader(*channel_scaling(series)),
+            codes,
+            encode_groups(groups, n),
+            settings.learn_share,
+            rng,
+            labelled=kind.needs_classes or bool(codes.any()),
+        )
+        self.learn_indices_ = training.learn_rows
+        self.training_scores_: TrainingScores | None = None
 
-        self.center_, self.scale_ = channel_scaling(series)
-        chain = Chain(self.center_, self.scale_, paper=bool(statistics))
-        digests = chain.digests(series) if codes.any() or statistics else np.arange(n)
-        known, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
-        self.learn_indices_ = choose_learn_rows(codes, share, rng)
-        units = copy_of if units is None else units[first[copy_of]]  # copies stay together
-        lesson = Lesson(series, codes, units, digests, self.learn_indices_)
-
-        with self._progress("fit", n) as progress:
-            if statistics:
-                laws = learn_pools(
-                    lesson, chain, windows, statistics, self.max_laws, n_workers, rng
-                )
-            else:
-                laws = learn_banks(lesson, chain, windows, self.max_laws, n_workers, rng)
-            self.laws_, self.windows_ = laws, list(dict.fromkeys(as_triples(laws["windows"])))
-            self.scaling_: dict[str, Any] | None = None
-            self.readout_: dict[str, Any] | None = None
+        with progress_bar(self.verbose, "fit", n) as progress:
+            method = kind.learn(training, settings, rng)
+            self.model_ = Model(method)
+            self.windows_ = list(dict.fromkeys(as_triples(method.windows)))
             if self.output == "raw":
                 return None
-
-            chain = replace(chain, laws=laws, device=self.device)
-            d = math.prod(chain.feature_shape)
             if votes:
-                check_size(n, d, len(self.classes_))
-            held = n * d <= _HELD
-            sample = None if held else rng.choice(n, min(n, max(2, _HELD // 4 // d)), False)
-            features = chain.run(series, n_workers, progress if held else bool, rows=sample)
-            self.scaling_ = fit_scaling(features, statistics, chain.feature_shape)
-            if votes and not statistics:
-                self.scaling_ = with_hinges(self.scaling_, rng)
-            features = apply_scaling(features, self.scaling_) if held else features[:0].copy()
+                check_size(n, method.n_features, len(self.classes_))
+            features = scale_features(method, series, settings, progress, rng, for_readout=votes)
+            self.model_ = features.model
             if not votes:
-                return features if held else None
+                return features.kept
+            readout, known = fit_classes(features, method.n_features, training, weights, rng)
+        self.model_, self.training_scores_ = Model(method, features.model.scaling, readout), known
+        return known.votes(np.empty((n, len(self.classes_))), training.digests)
 
-            chain = replace(chain, scaling=self.scaling_)
-
-            def scaled(rows: np.ndarray) -> np.ndarray:
-                if held:
-                    return features[rows]
-                # The read-out passes over the series twice.
-                return chain.run(series, n_workers, lambda done: progress(done / 2), rows=rows)
-
-            self.readout_, unseen = fit_readout(scaled, d, codes, units, weights, rng)
-        self.training_digests_, self.training_votes_ = known, unseen[first]
-        return soften(unseen[first[copy_of]])
-
-    def _check_parameters(self, paper: bool) -> float:
-        """Refuse bad values and combinations, and return the share of series that give laws."""
+    def _check_output(self) -> None:
         require_choice("output", self.output, ("votes", "scaled", "raw"))
-        require(
-            is_one_of(self.max_laws, "auto")
-            or is_integer(self.max_laws)
-            or (self.max_laws is None and paper),
-            "max_laws",
-            self.max_laws,
-            "'auto' or a positive integer. None, which keeps every law, needs the paper's "
-            "statistics, such as statistics=['p5-mean']: ours make three columns per law",
-        )
         require(
             self.class_weight is None or self.output == "votes",
             "class_weight",
@@ -325,70 +288,46 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
             f"None with output={self.output!r}, which makes no decision, and weight the "
             "classifier that follows",
         )
-        require(
-            is_integer(self.verbose, 0) or self.verbose in (True, False),
-            "verbose",
-            self.verbose,
-            "0 or 1",
-        )
-        check_device(self.device)
-        if is_one_of(self.learn_size, "auto"):
-            return 0.25 if paper else 1.0
-        valid = isinstance(self.learn_size, Real) and 0 < float(self.learn_size) <= 1
-        require(valid, "learn_size", self.learn_size, "'auto' or a share above 0 and at most 1")
-        return float(self.learn_size)
 
-    def _count_workers(self) -> int:
-        valid = self.n_jobs is None or (is_integer(self.n_jobs, -np.inf) and self.n_jobs != 0)
-        require(valid, "n_jobs", self.n_jobs, "None, a number of threads, or -1 for all cores")
-        return count_workers(self.n_jobs)
-
-    @contextmanager
-    def _progress(self, name: str, total: int) -> Iterator[Progress]:
-        if not self.verbose:
-            yield bool  # takes a count and does nothing
-            return
-        from tqdm.auto import tqdm
-
-        with tqdm(total=total, desc=f"ALT {name}", unit=" series", unit_scale=True) as bar:
-            yield bar.update
-            bar.update(total - bar.n)
-
-    def _chain(self) -> Chain:
-        device = device_or_cpu(self.device)
-        paper = "pools" in self.laws_
-        return Chain(
-            self.center_, self.scale_, paper, self.laws_, self.scaling_, self.readout_, device
-        )
+    def _run(self, series: Series, name: str, known: TrainingScores | None) -> np.ndarray:
+        workers, device = count_threads(self.n_jobs), device_or_cpu(self.device)
+        amend = known.votes if known else None
+        with progress_bar(self.verbose, name, len(series)) as progress:
+            return run_model(self.model_, series, workers, device, progress=progress, amend=amend)
 
     def _transform(self, series: Series) -> np.ndarray:
-        chain, readout = self._chain(), self.readout_
-        width = math.prod(chain.feature_shape) if readout is None else 2 * len(self.classes_)
+        model = self.model_
+        width = model.method.n_features if model.readout is None else 2 * len(self.classes_)
         check_memory(
             4.0 * len(series) * width,
             f"The output for {len(series):,} series",
             "Lower max_laws, use output='votes', or transform fewer series at a time.",
         )
-
-        def recall(votes: np.ndarray, digests: np.ndarray) -> None:
-            found, places = look_up(self.training_digests_, digests)
-            votes[found] = self.training_votes_[places]
-            votes[:] = soften(votes)
-
-        with self._progress("transform", len(series)) as progress:
-            return chain.run(series, self._count_workers(), progress, recall if readout else None)
-
-    def _fitted_readout(self) -> dict[str, Any]:
-        check_fitted(self)
-        if self.readout_ is None:
-            raise NotFittedError("This model has no read-out. Fit it with output='votes'.")
-        return self.readout_
+        return self._run(series, "transform", self.training_scores_)
 
     def _logits(self, X: Any) -> np.ndarray:
         readout, series = self._fitted_readout(), check_series(self, X, reset=False)
-        with self._progress("predict", len(series)) as progress:
-            votes = self._chain().run(series, self._count_workers(), progress)
-        return readout["sharpness"] * votes + readout["shift"]
+        return readout.calibration.logits(self._run(series, "predict", None))
+
+    def _fitted_readout(self) -> Readout:
+        check_fitted(self)
+        if self.model_.readout is None:
+            raise NotFittedError("This model has no read-out. Fit it with output='votes'.")
+        return self.model_.readout
+
+    def _default_method(self, what: str) -> DefaultMethod:
+        check_fitted(self)
+        if not isinstance(self.model_.method, DefaultMethod):
+            raise ValueError(
+                f"{what} needs statistics='auto': the paper's statistics pool all of a class's "
+                "laws, so no single law has a weight. get_feature_names_out describes the pools."
+            )
+        return self.model_.method
+
+    def _default_stages(self, what: str) -> tuple[DefaultMethod, Scaling, Readout]:
+        readout = self._fitted_readout()
+        assert self.model_.scaling is not None
+        return self._default_method(what), self.model_.scaling, readout
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -402,7 +341,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return saved_state(self)
+        return to_plain(saved_state(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        restore_state(self, state)
+        restore_state(self, state, migrate, from_plain)

@@ -1,21 +1,23 @@
 """A fitted ALT as a torch module that the exporter can trace."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
 from tsfeat.alt._estimator import ALTTransformer
-from tsfeat.alt._torch import BankNetwork
+from tsfeat.alt.default._torch import Network
 
 
 class ALTLogits(nn.Module):
     def __init__(self, alt: ALTTransformer) -> None:
         super().__init__()
-        readout = alt._fitted_readout()
-        alt._require_banks("to_onnx")
-        self.network = BankNetwork(alt.laws_, alt.scaling_, readout)
-        self.lengths = torch.tensor([alt.n_timepoints_in_])
-        self.bounds = self.network.bounds(self.lengths.numpy())
-        self.sharpness, self.shift = readout["sharpness"], torch.tensor(readout["shift"])
+        method, scaling, readout = alt._default_stages("to_onnx")
+        self.network = Network(method.families, scaling, readout)
+        self.full_length = torch.tensor([alt.n_timepoints_in_])
+        shift = torch.tensor(readout.calibration.shift)
+        self.calibration = replace(readout.calibration, shift=shift)
 
-    def forward(self, z: Tensor) -> Tensor:
-        return (self.sharpness * self.network(z, self.lengths, self.bounds) + self.shift).float()
+    def forward(self, z: Tensor, lengths: Tensor | None = None) -> Tensor:
+        scores = self.network(z, self.full_length if lengths is None else lengths)
+        return self.calibration.logits(scores).float()

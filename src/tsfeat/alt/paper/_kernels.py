@@ -36,7 +36,7 @@ def reduce_rows(
     step: int,
     stride: int,
     laws: np.ndarray,  # (n_blocks, l + 1, LANES); the last row is each law's sum
-    ranges: np.ndarray,  # (n, n_classes, 2), the laws that each series meets
+    ranges: np.ndarray,  # (n, n_classes, 2), the laws that each series uses
     shares: np.ndarray,  # (n_percentiles,), from 0 to 1
     rows: np.ndarray,  # (l + 1, TILE), scratch
     tile: np.ndarray,  # (TILE, most laws in a range, in whole blocks), scratch

@@ -15,12 +15,15 @@ from tsfeat._core.labels import shuffle_by_class
 from tsfeat._core.series import Series
 from tsfeat._core.threads import in_parallel, one_blas_thread
 from tsfeat._core.vectors import LANES
-from tsfeat.alt._banks import Banks, bank_features
-from tsfeat.alt._drawing import draw_banks
-from tsfeat.alt._scaling import apply_scaling, fit_scaling
+from tsfeat.alt._scaling import Scaling
 from tsfeat.alt._windows import spread_over
+from tsfeat.alt.default._banks import Banks
+from tsfeat.alt.default._drawing import draw_banks
 
 _Moments = tuple[np.ndarray, float, float]
+
+_SAMPLE_VALUES = 2**25  # 128 MB
+_SAMPLE_SERIES = 16, 160  # the fewest and the most
 
 
 @one_blas_thread()
@@ -29,7 +32,7 @@ def useful_channels(
     read: Callable[[Series], np.ndarray],
     live: np.ndarray,
     codes: np.ndarray,
-    units: np.ndarray,
+    groups: np.ndarray,
     windows: np.ndarray,
     n_workers: int,
     rng: np.random.Generator,
@@ -37,13 +40,13 @@ def useful_channels(
     """Return those of the `live` channels that deserve the banks."""
     if len(live) < 2 or not codes.any():
         return live
-    # Whole handfuls of each class, so that the sample has pairs however many classes there are.
+    # Series are taken four at a time from each class, so that the sample has pairs of one class.
     order, rank = shuffle_by_class(codes, rng)
-    size = np.clip(2**25 // (series.n_channels * series.lengths.max()), 16, 160)
+    size = np.clip(_SAMPLE_VALUES // (series.n_channels * series.lengths.max()), *_SAMPLE_SERIES)
     rows = order[np.argsort(rank // 4, kind="stable")[:size]]
-    # A unit's series are not independent evidence, so they count once per class.
+    # A group's series are not independent evidence, so they count once per class.
     _, first, cell = np.unique(
-        units[rows] * (codes.max() + 1) + codes[rows], return_index=True, return_inverse=True
+        groups[rows] * (codes.max() + 1) + codes[rows], return_index=True, return_inverse=True
     )
     labels = codes[rows[first]]
     if len(labels) < 6 or not 1 < len(np.unique(labels)) < len(labels):
@@ -83,8 +86,8 @@ def _test_channel(
     z: np.ndarray, banks: Banks, lengths: np.ndarray, sizes: np.ndarray, same: _Moments
 ) -> float:
     """Return the channel's p-value, after averaging each run of `sizes` series."""
-    raw = bank_features(banks, z, lengths)
-    x = apply_scaling(raw, fit_scaling(raw, None, ()))
+    raw = banks.features(z, lengths)
+    x = Scaling.fit(raw).apply(raw)
     if len(sizes) < len(x):
         x = np.add.reduceat(x, np.cumsum(sizes) - sizes) / sizes[:, None].astype(np.float32)
     return _p_value(blas.sgemm(1.0, x.T, x.T, trans_a=1).astype(np.float64), same)

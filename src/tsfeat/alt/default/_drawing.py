@@ -1,16 +1,27 @@
 """Drawing banks at random: their views from the channels, their laws from the training series."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from tsfeat._core.series import Series
 from tsfeat._core.vectors import LANES
-from tsfeat.alt._bank_kernels import LAWS, RELATIONS, sample_views
-from tsfeat.alt._banks import Banks, make_grid, scratch, signed_laws
 from tsfeat.alt._laws import find_laws
+from tsfeat.alt.default._banks import Banks
+from tsfeat.alt.default._kernels import LAWS, RELATIONS, sample_views
+from tsfeat.alt.default._panels import Panels, make_grid, scratch
 
 _POOL = 6  # channels that a panel's banks choose from, and as many for their slopes
+
+
+class _Views(NamedTuple):
+    """What the banks read, and where, in the layout of `Panels`."""
+
+    sources: np.ndarray
+    mix: np.ndarray
+    padded: np.ndarray
+    parts: np.ndarray
 
 
 def draw_banks(
@@ -29,7 +40,8 @@ def draw_banks(
     `codes` are the classes of those rows. Views mix the `useful` channels; one panel in eight
     mixes any `live` ones, in case a channel matters only together with another.
     """
-    banks = {"windows": windows, **_draw_views(len(windows), live, useful, rng)}
+    views = _draw_views(len(windows), live, useful, rng)
+    grid, n_points = make_grid(windows)
     shape = (len(windows), RELATIONS, LANES)
 
     # The classes take turns within each bank.
@@ -37,41 +49,44 @@ def draw_banks(
     turns = np.resize(rng.permutation(np.flatnonzero(sizes)), np.prod(shape))
     origins = turns.reshape(-1, LANES, RELATIONS).transpose(0, 2, 1)
     picks = (np.cumsum(sizes) - sizes)[origins] + rng.integers(sizes[origins])
-    givers = rows[np.argsort(codes, kind="stable")[picks]]
-    testers = rows[rng.integers(len(rows), size=(len(windows), LAWS, LANES))]
+    law_rows = rows[np.argsort(codes, kind="stable")[picks]]
+    probed = rows[rng.integers(len(rows), size=(len(windows), LAWS, LANES))]
 
     l, s = windows[:, 0, None, None], windows[:, 1, None, None]
-    overhang = np.where(banks["padded"][:, None], (l - 1) * s // 2, 0)
+    overhang = np.where(views.padded[:, None], (l - 1) * s // 2, 0)
     free = np.hstack(
         [
-            series.lengths[givers] - (2 * l - 2) * s,
-            series.lengths[testers] - (l - 1) * s + 2 * overhang,
+            series.lengths[law_rows] - (2 * l - 2) * s,
+            series.lengths[probed] - (l - 1) * s + 2 * overhang,
         ]
     )
-    begin, end = banks["parts"][:, :, None]
+    begin, end = views.parts[:, :1], views.parts[:, 1:]
     starts = (rng.uniform(begin, end, free.shape) * np.maximum(free, 1)).astype(np.int64)
     starts[:, RELATIONS:] -= overhang
-    points = _views_at(banks, series, read, np.hstack([givers, testers]), starts)
+    points = _views_at(views, grid, series, read, np.hstack([law_rows, probed]), starts)
     stretches, probes = np.split(points, [RELATIONS], axis=1)
 
     # A flat stretch has many laws. The noise picks one at random, so that a bank's laws differ.
     stretches = stretches + rng.uniform(-1e-6, 1e-6, stretches.shape)
     laws = np.zeros((*shape, l.max()))
     for length in np.unique(l):
-        panels = windows[:, 0] == length
-        found = find_laws(stretches[panels, ..., : 2 * length - 1].reshape(-1, 2 * length - 1))
-        laws[panels, ..., :length] = found.reshape(-1, RELATIONS, LANES, length)
-    banks["laws"] = np.ascontiguousarray(laws.transpose(0, 3, 1, 2), dtype=np.float32)
-    responses = np.einsum("gjab,gabj->gab", signed_laws(banks), probes[..., : l.max()])
+        these = windows[:, 0] == length
+        found = find_laws(stretches[these, ..., : 2 * length - 1].reshape(-1, 2 * length - 1))
+        laws[these, ..., :length] = found.reshape(-1, RELATIONS, LANES, length)
+    taps = np.ascontiguousarray(laws.transpose(0, 3, 1, 2), dtype=np.float32)
+    signed = np.concatenate([taps, -taps], axis=2)
+    responses = np.einsum("gjab,gabj->gab", signed, probes[..., : l.max()])
     # Nudged, so that the series that gave a threshold does not tie with it.
-    banks["thresholds"] = np.ascontiguousarray(responses + 1e-4 * np.abs(responses) + 1e-5)
-    banks["origins"] = np.hstack([origins, origins])[..., :n_banks].astype(np.int32)
-    return banks
+    thresholds = responses + 1e-4 * np.abs(responses) + 1e-5
+    panels = Panels(grid, n_points, *views, taps, thresholds)
+    return Banks.from_panels(
+        "laws", panels, np.hstack([origins, origins]).astype(np.int32), n_banks
+    )
 
 
 def _draw_views(
     n_panels: int, live: np.ndarray, useful: np.ndarray, rng: np.random.Generator
-) -> Banks:
+) -> _Views:
     """Half the banks read slopes, half are padded, and a quarter count only a part.
 
     The kinds alternate, so that a panel with few banks has its share of each.
@@ -99,16 +114,17 @@ def _draw_views(
     chosen = ranks.argsort() < rng.integers(1, np.minimum(size, 3) + 1, (*lane.shape, 1))
     signs = chosen * rng.choice([-1, 1], chosen.shape)
     mix = np.concatenate([signs * (slope == kind)[..., None] for kind in (0, 1)], axis=2)
-    return {
-        "sources": (2 * pool + np.arange(2)[:, None]).reshape(n_panels, -1),
-        "mix": np.ascontiguousarray(mix.transpose(0, 2, 1), dtype=np.float32),
-        "padded": lane // 2 % 2 == 0,
-        "parts": parts,
-    }
+    return _Views(
+        sources=(2 * pool + np.arange(2)[:, None]).reshape(n_panels, -1),
+        mix=np.ascontiguousarray(mix.transpose(0, 2, 1), dtype=np.float32),
+        padded=lane // 2 % 2 == 0,
+        parts=parts.transpose(1, 0, 2),
+    )
 
 
 def _views_at(
-    banks: Banks,
+    views: _Views,
+    grid: np.ndarray,
     series: Series,
     read: Callable[[Series], np.ndarray],
     rows: np.ndarray,
@@ -116,22 +132,14 @@ def _views_at(
 ) -> np.ndarray:
     """Return `2l - 1` points of each bank's view; `rows` and `starts` are (G, any, LANES)."""
     panel, _, bank = np.indices(rows.shape)
-    needed, which = np.unique(rows.ravel(), return_inverse=True)
-    places = np.stack([which, panel.ravel(), bank.ravel(), starts.ravel()], axis=1)
-    grid, _ = make_grid(banks["windows"])
+    places = np.stack([rows.ravel(), panel.ravel(), bank.ravel(), starts.ravel()], axis=1)
     n_points = 2 * int(grid[:, 0].max()) - 1
     points = np.empty((len(places), n_points), dtype=np.float32)
-    for chunk, part in series.pieces(needed, 2**20):
-        local = np.full(len(needed), -1)
-        local[chunk] = np.arange(len(chunk))
-        here = np.flatnonzero(local[which] >= 0)
-        here = here[np.argsort(which[here])]
+    for here, local_rows, part in series.visit(rows.ravel()):
         wanted = places[here]
-        wanted[:, 0] = local[wanted[:, 0]]
+        wanted[:, 0] = local_rows
         z, out = read(part), np.empty((len(here), n_points), dtype=np.float32)
-        work = scratch(z, banks["sources"].shape[1], n_points)
-        sample_views(
-            z, part.lengths.copy(), wanted, grid, banks["sources"], banks["mix"], *work, out
-        )
+        work = scratch(z, views.sources.shape[1], n_points)
+        sample_views(z, part.lengths.copy(), wanted, grid, views.sources, views.mix, *work, out)
         points[here] = out
     return points.reshape(*rows.shape, n_points)

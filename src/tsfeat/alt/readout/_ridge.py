@@ -1,4 +1,4 @@
-"""The read-out: ridge regression on ±1 class targets, and votes from fits that leave a fold out.
+"""Ridge regression, with the scores of the fits that each leave one fold out.
 
 All products go through scipy's BLAS. numpy ships another, and two pools of waiting threads slow
 each other down.
@@ -7,33 +7,33 @@ each other down.
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, cho_factor, cho_solve, get_blas_funcs, get_lapack_funcs
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from tsfeat._core.checks import check_memory
-from tsfeat._core.labels import stratified_folds
 from tsfeat._core.threads import one_blas_thread
 
 Features = Callable[[np.ndarray], np.ndarray]  # rows -> a fresh array of their scaled features
 
+_PRODUCTS_FOR_THREADS = 2**32  # a smaller solve ends before BLAS's threads stop spinning
+_PIECE_VALUES = 2**24  # features held at a time, where memory must not grow with the rows
+_PRECISE_SIZE = 1024
+
 
 @dataclass(frozen=True)
-class _Fit:
-    coef: np.ndarray  # (n_classes, d)
+class Ridge:
+    coef: np.ndarray  # (n_targets, d)
     intercept: np.ndarray
-    seen: np.ndarray  # (n, n_classes), votes of the fit on all series
-    unseen: np.ndarray  # votes of the fit without the series' fold
+    fitted: np.ndarray  # (n, n_targets), the scores of the fit on all rows
+    held_out: np.ndarray  # those of the fit without the row's fold
 
 
-def check_size(n: int, d: int, n_classes: int) -> None:
+def check_size(n: int, d: int, n_targets: int) -> None:
     held = 2 * n * d + 2 * n * n if _is_dual(n, d) else 8 * d * d
     check_memory(
-        4.0 * held + 40.0 * n * n_classes,
-        f"The read-out for {n:,} series, {d:,} features and {n_classes:,} classes",
+        4.0 * held + 40.0 * n * n_targets,
+        f"The read-out for {n:,} series, {d:,} features and {n_targets:,} classes",
         "Lower max_laws, or fit on fewer series.",
     )
 
@@ -42,31 +42,11 @@ def _is_dual(n: int, d: int) -> bool:
     return n <= 1.3 * d  # where the two routes cost the same
 
 
-def fit_readout(
-    features: Features,
-    d: int,
-    codes: np.ndarray,
-    units: np.ndarray,
-    weights: np.ndarray,
-    rng: np.random.Generator,
-) -> tuple[dict[str, Any], np.ndarray]:
-    """Return the read-out, and leak-free votes for the training series."""
-    n, sizes = len(codes), np.bincount(codes)
-    targets = np.where(codes[:, None] == np.arange(len(sizes)), np.float32(1), np.float32(-1))
-    # Plain leave-one-out would leak through the intercept; stratified folds do not.
-    n_folds = int(np.clip(np.median(sizes), 2, 10 if n <= 5000 else 5))
-    fold = stratified_folds(codes, units, n_folds, rng)
-    folds = [np.flatnonzero(fold == f) for f in np.unique(fold)]
-    # A class with few series outside a unit could not be recognised without that unit.
-    _, cell, held = np.unique(units * len(sizes) + codes, return_inverse=True, return_counts=True)
-    share = 1 / (1 + sizes[codes] - held[cell])[:, None]
-
-    with one_blas_thread() if n * d * min(n, d) < 2**32 else nullcontext():
-        fit = (_solve_dual if _is_dual(n, d) else _solve_primal)(features, d, targets, folds)
-        votes = fit.unseen + share * (fit.seen - fit.unseen)
-        sharpness, shift = _calibrate(votes, codes, weights)
-    coef = np.ascontiguousarray(fit.coef, dtype=np.float32)
-    return dict(coef=coef, intercept=fit.intercept, sharpness=sharpness, shift=shift), votes
+def fit_ridge(features: Features, d: int, targets: np.ndarray, fold: np.ndarray) -> Ridge:
+    """Fit `d` features to `targets`, (n, n_targets). `fold` numbers each row's fold."""
+    n, folds = len(targets), [np.flatnonzero(fold == f) for f in np.unique(fold)]
+    with one_blas_thread() if n * d * min(n, d) < _PRODUCTS_FOR_THREADS else nullcontext():
+        return (_solve_dual if _is_dual(n, d) else _solve_primal)(features, d, targets, folds)
 
 
 def _penalty(n: int, sum_of_squares: float) -> float:
@@ -76,7 +56,7 @@ def _penalty(n: int, sum_of_squares: float) -> float:
 
 def _precise(matrix: np.ndarray) -> np.ndarray:
     """Use double precision while it costs next to nothing."""
-    return matrix.astype(np.float64) if len(matrix) <= 1024 else matrix
+    return matrix.astype(np.float64) if len(matrix) <= _PRECISE_SIZE else matrix
 
 
 def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -84,7 +64,7 @@ def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return blas.sgemm(1.0, a.T, b)
 
 
-def _solve_dual(features: Features, d: int, targets: np.ndarray, folds: list[np.ndarray]) -> _Fit:
+def _solve_dual(features: Features, d: int, targets: np.ndarray, folds: list[np.ndarray]) -> Ridge:
     """One factorisation of the n x n kernel gives every fold.
 
     Residuals are `M @ targets`, with `M = penalty * (A - a a' / sum(a))`, `A` the inverse of
@@ -105,8 +85,8 @@ def _solve_dual(features: Features, d: int, targets: np.ndarray, folds: list[np.
     level = solved[:, :-1].sum(axis=0) / a.sum()  # zero, but for rounding
     alpha = solved[:, :-1] - np.outer(a, level)
     coef, residuals = _product(x, alpha).T, penalty * alpha
-    seen, unseen = np.empty((2, *y.shape))
-    seen[order] = unseen[order] = y - residuals
+    fitted, held_out = np.empty((2, *y.shape))
+    fitted[order] = held_out[order] = y - residuals
 
     if len(folds) > 1:
         (trtri,), (syrk,) = (
@@ -119,10 +99,10 @@ def _solve_dual(features: Features, d: int, targets: np.ndarray, folds: list[np.
             here = slice(start, start + len(fold))
             block = syrk(1.0, inverse[start:, here], trans=1, lower=1)
             block = penalty * (block - np.outer(a[here], a[here] / a.sum()))
-            unseen[fold] = y[here] - _solve(block, residuals[here])
+            held_out[fold] = y[here] - _solve(block, residuals[here])
             start = here.stop
     intercept = y.mean(axis=0) + level - (coef * mean).sum(axis=1, dtype=np.float64)
-    return _Fit(coef, intercept, seen, unseen)
+    return Ridge(coef, intercept, fitted, held_out)
 
 
 def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -130,15 +110,17 @@ def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
     return cho_solve(factor, right.astype(matrix.dtype), check_finite=False)
 
 
-def _solve_primal(features: Features, d: int, targets: np.ndarray, folds: list[np.ndarray]) -> _Fit:
+def _solve_primal(
+    features: Features, d: int, targets: np.ndarray, folds: list[np.ndarray]
+) -> Ridge:
     """Sum each fold's d x d moments piece by piece, so that memory does not grow with n."""
-    n, n_classes = targets.shape
+    n, n_targets = targets.shape
 
     def pieces(fold: np.ndarray) -> Iterator[np.ndarray]:
-        yield from np.array_split(fold, -(-len(fold) * d // 2**24))
+        yield from np.array_split(fold, -(-len(fold) * d // _PIECE_VALUES))
 
     grams = [np.zeros((d, d), dtype=np.float32, order="F") for _ in folds]
-    crosses = np.zeros((len(folds), d, n_classes + 1))  # with the targets, and with a constant
+    crosses = np.zeros((len(folds), d, n_targets + 1))  # with the targets, and with a constant
     for gram, cross, fold in zip(grams, crosses, folds, strict=True):
         for rows in pieces(fold):
             x = features(rows)
@@ -168,37 +150,10 @@ def _solve_primal(features: Features, d: int, targets: np.ndarray, folds: list[n
     ]
     weights, intercept = ridge(whole, index >= 0)
     del grams, whole, gram
-    votes = np.empty((n, 2 * n_classes))
+    scores = np.empty((n, 2 * n_targets))
     for fold, other in zip(folds, others or [(weights, intercept)], strict=True):
         both = np.hstack([weights, other[0]])
         for rows in pieces(fold):
-            votes[rows] = blas.sgemm(1.0, features(rows).T, both, trans_a=1)
-        votes[fold] += np.concatenate([intercept, other[1]])
-    return _Fit(weights.T, intercept, votes[:, :n_classes], votes[:, n_classes:])
-
-
-def _calibrate(
-    votes: np.ndarray, codes: np.ndarray, weights: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """Fit `softmax(sharpness * votes + shift)`; the shift only if classes are weighted."""
-    n, n_classes = votes.shape
-    # A little doubt in the labels keeps the sharpness finite when every vote is right.
-    doubt = 1 / (n + 2)
-    targets = np.where(codes[:, None] == np.arange(n_classes), 1 - doubt, doubt / (n_classes - 1))
-    targets *= weights[codes, None] * (weights > 0)
-    targets /= targets.sum()
-    mass = targets.sum(axis=1, keepdims=True)
-    n_shifts = n_classes if np.ptp(weights) else 0
-
-    def unpack(x: np.ndarray) -> tuple[float, np.ndarray]:
-        return float(np.exp(x[0])), x[1:] if n_shifts else np.zeros(n_classes)
-
-    def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
-        sharpness, shift = unpack(x)
-        logs = log_softmax(sharpness * votes + shift, axis=1)
-        error = mass * np.exp(logs) - targets
-        slope = np.append(sharpness * (error * votes).sum(), error.sum(axis=0)[:n_shifts])
-        return -(targets * logs).sum(), slope
-
-    start, bounds = [1.0] + [0.0] * n_shifts, [(-5, 5)] + [(-500, 500)] * n_shifts
-    return unpack(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x)
+            scores[rows] = blas.sgemm(1.0, features(rows).T, both, trans_a=1)
+        scores[fold] += np.concatenate([intercept, other[1]])
+    return Ridge(weights.T, intercept, scores[:, :n_targets], scores[:, n_targets:])

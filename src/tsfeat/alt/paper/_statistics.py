@@ -1,12 +1,4 @@
-"""The paper's statistics: each class's laws pooled into a few numbers (its steps 2 to 7).
-
-A model is a dict with `statistics` (names), `windows` (rows l, s, k) and `pools`, one per window.
-A pool has `counts`, (3, n_classes): the laws of each class in all, and in each half of the learn
-series. Its `laws` are (n_channels, n_blocks, l + 1, 16), each followed by its sum, and its
-`ranges`, (3, n_classes, 2), say where those sets lie. `factors` and `factor_ranges` have the same
-form and hold `R` from `P' = QR`: at most `l` vectors with the sum of squares of all the laws,
-which is all that a row mean needs.
-"""
+"""The paper's statistics: each class's laws pooled into a few numbers (its steps 2 to 7)."""
 
 import re
 from collections.abc import Callable
@@ -15,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from tsfeat._core.checks import is_one_of, require
+from tsfeat._core.series import Reader
 from tsfeat._core.vectors import LANES, aligned
-from tsfeat.alt._paper_kernels import TILE, reduce_rows
+from tsfeat.alt.paper._kernels import TILE, reduce_rows
+from tsfeat.alt.paper._pools import Pool
 
-Pools = dict[str, Any]
 _NAME = re.compile(r"(mean|all|p(?:100|\d\d?(?:\.\d+)?))-(mean|variance|moment3|moment4|kurtosis)")
 
 
@@ -74,38 +67,37 @@ def reduce_on_cpu(
 
 
 def pooled_features(
-    model: Pools,
+    statistics: list[str],
+    windows: np.ndarray,
+    pools: list[Pool],
+    reader: Reader,
     z: np.ndarray,
     lengths: np.ndarray,
-    meets: np.ndarray,
-    center: np.ndarray,
-    scale: np.ndarray,
+    law_sets: np.ndarray,
     reduce: Callable[..., np.ndarray],
 ) -> np.ndarray:
-    """Return the raw features of the series `z * scale + center`, in the paper's order.
+    """Return the raw features of the series that `reader` made `z` of, in the paper's order.
 
-    `meets` is 0 for a series that meets every law, or 1 or 2 for the half that it meets.
+    `law_sets` is 0 for a series that uses every law, or 1 or 2 for the half that it uses.
     """
-    statistics, windows = model["statistics"], model["windows"].tolist()
-    percentiles, means, moments = plan(statistics)
+    center, scale = reader.center, reader.scale
+    percentiles, _, moments = plan(statistics)
     shares = np.array([float(name[1:]) / 100 for name in percentiles])
-    n_classes = model["pools"][0]["counts"].shape[1]
+    n_classes = pools[0].counts.shape[1]
     out = np.empty((len(z), len(windows), n_classes, len(statistics), z.shape[1]))
     # A series too short for one row is filled to one with its channels' training means.
     z = extend(z, max((l - 1) * s + 1 for l, s, _ in windows))
-    for w, ((l, s, k), pool) in enumerate(zip(windows, model["pools"], strict=True)):
+    for w, ((l, s, k), pool) in enumerate(zip(windows.tolist(), pools, strict=True)):
         n_rows = np.maximum((lengths - s * l + 1) // k, 1)
-        counts = pool["counts"][meets]  # (n, n_classes)
+        counts = pool.counts[law_sets]  # (n, n_classes)
         for c in range(z.shape[1]):
             common = (np.ascontiguousarray(z[:, c]), center[c] / scale[c], n_rows, s, k)
             columns = {}
-            if percentiles or moments:
-                rows = reduce(*common, pool["laws"][c], pool["ranges"][meets], shares, 4 * moments)
+            if pool.laws is not None and pool.ranges is not None:
+                rows = reduce(*common, pool.laws[c], pool.ranges[law_sets], shares, 4 * moments)
                 columns = {name: rows[:, :, i] for i, name in enumerate(percentiles)}
-            if means:
-                sums = reduce(
-                    *common, pool["factors"][c], pool["factor_ranges"][meets], shares[:0], 1
-                )
+            if pool.factors is not None and pool.factor_ranges is not None:
+                sums = reduce(*common, pool.factors[c], pool.factor_ranges[law_sets], shares[:0], 1)
                 columns["mean"] = sums[:, :, 0] / counts[..., None]
             for i, name in enumerate(statistics):
                 row, series = name.replace("all-mean", "mean-mean").split("-")

@@ -9,9 +9,13 @@ import numpy as np
 from tsfeat._core.checks import check_memory
 from tsfeat._core.series import Series
 from tsfeat._core.threads import in_parallel, one_blas_thread
-from tsfeat._core.vectors import LANES, aligned
+from tsfeat._core.vectors import LANES
 from tsfeat.alt._laws import find_laws
-from tsfeat.alt._paper import Pools, extend, plan
+from tsfeat.alt.paper._pools import Pool, empty_blocks, pack_factors, put, with_sums
+from tsfeat.alt.paper._statistics import extend, plan
+
+# The size of one job: the values of its stretches, those of the series they lie in, and its laws
+_JOB_POINTS, _JOB_VALUES, _JOB_LAWS = 2**19, 2**22, 2**12
 
 
 @one_blas_thread()
@@ -24,7 +28,7 @@ def gather_pools(
     most: int | None,
     n_workers: int,
     rng: np.random.Generator,
-) -> Pools:
+) -> list[Pool]:
     """Find up to `most` laws per window, class and channel.
 
     `members[c][h]` are the rows of class `c` in half `h` of the learn series.
@@ -54,8 +58,10 @@ def gather_pools(
 
     # Laws per job, for each window: few enough for their stretches, and their series, to be copied
     per_series = np.maximum(counts.sum(axis=(1, 2)) // n_learn, 1)
-    by_series = per_series * (2**22 // (n_channels * longest))
-    sizes = np.minimum(2**19 // (n_channels * windows[:, 0]), by_series).clip(LANES, 2**12)
+    by_series = per_series * (_JOB_VALUES // (n_channels * longest))
+    sizes = np.minimum(_JOB_POINTS // (n_channels * windows[:, 0]), by_series).clip(
+        LANES, _JOB_LAWS
+    )
 
     def jobs() -> Iterator[tuple[Any, ...]]:
         for w, c, h in sets:
@@ -72,35 +78,35 @@ def gather_pools(
     results = in_parallel(_laws_of, jobs(), n_workers)
     pools = []
     for w, l in enumerate(windows[:, 0]):
-        pool = {"counts": _per_set(np.vstack([counts[w].sum(axis=1), counts[w].T]), counts[w])}
-        laws, at = _blocks(n_channels, counts[w].sum() * keep_laws, l), 0
-        height = l + -l % 8  # zeros fill the kernel's last set of 8
-        factors = np.zeros((3, len(members), n_channels, height, l))
+        laws, at = empty_blocks(n_channels, counts[w].sum() * keep_laws, l + 1), 0
+        factors = np.zeros((3, len(members), n_channels, l, l))
         for c, h in product(range(len(members)), range(2)):
             for begin in range(0, counts[w, c, h], sizes[w]):
                 found, factor = next(results)
                 if keep_laws:
-                    _put(laws, at, found)
+                    put(laws, at, with_sums(found))
                     at += found.shape[1]
                 if means:
                     factor = _factor(factors[1 + h, c], factor) if begin else factor
                     factors[1 + h, c, :, : factor.shape[1]] = factor
-        if keep_laws:
-            ends = np.cumsum(counts[w]).reshape(-1, 2)
-            begins = ends - counts[w]
-            ranges = [(begins[:, a], ends[:, b]) for a, b in [(0, 1), (0, 0), (1, 1)]]
-            pool |= {"laws": laws, "ranges": _per_set(np.transpose(ranges, (0, 2, 1)), counts[w])}
-        if means:
-            factors[0, :, :, :l] = _factor(factors[1], factors[2])
-            begins = np.arange(3 * len(members)).reshape(3, -1) * height
-            pool["factors"] = _blocks(n_channels, begins.size * height, l)
-            _put(pool["factors"], 0, np.moveaxis(factors, 2, 0).reshape(n_channels, -1, l))
-            pool["factor_ranges"] = _per_set(
-                np.stack([begins, begins + height], axis=-1), counts[w]
-            )
-        pools.append(pool)
+        pools.append(_make_pool(counts[w], laws if keep_laws else None, factors if means else None))
     next(results, None)  # lets the workers go
-    return {"statistics": statistics, "windows": windows, "pools": pools}
+    return pools
+
+
+def _make_pool(counts: np.ndarray, laws: np.ndarray | None, factors: np.ndarray | None) -> Pool:
+    """`counts` are the laws of each class and half, in the order in which `laws` holds them."""
+    ranges = None
+    if laws is not None:
+        ends = np.cumsum(counts).reshape(-1, 2)
+        begins = ends - counts
+        sets = [(begins[:, a], ends[:, b]) for a, b in [(0, 1), (0, 0), (1, 1)]]
+        ranges = _fill_empty_halves(np.transpose(sets, (0, 2, 1)), counts)
+    if factors is not None:
+        factors[0] = _factor(factors[1], factors[2])
+        factors = with_sums(np.moveaxis(_fill_empty_halves(factors, counts), 2, 0))
+    sizes = _fill_empty_halves(np.vstack([counts.sum(axis=1), counts.T]), counts)
+    return Pool(sizes, laws, ranges, *pack_factors(factors))
 
 
 def _laws_of(
@@ -114,14 +120,11 @@ def _laws_of(
     """Return the laws, (n_channels, n, l), of the stretches that start at `times`."""
     l, s, _ = window
     points = np.empty((part.n_channels, len(times), 2 * l - 1))
-    for rows, some in part.pieces(None, 2**20):
-        local = np.full(len(part), -1)
-        local[rows] = np.arange(len(rows))
-        here = np.flatnonzero(local[owner] >= 0)
+    for here, rows, some in part.visit(owner):
         x = some.read(center, np.ones(len(center)), np.inf, np.float64)
         x = extend(x, (2 * l - 2) * s + 1)
         at = times[here, None] + s * np.arange(2 * l - 1)
-        points[:, here] = x.transpose(1, 0, 2)[:, local[owner[here], None], at]
+        points[:, here] = x.transpose(1, 0, 2)[:, rows[:, None], at]
     points += center[:, None, None]
     laws = find_laws(points.reshape(-1, 2 * l - 1)).reshape(part.n_channels, -1, l)
     return laws, _factor(laws) if factorise else None
@@ -132,20 +135,8 @@ def _factor(*parts: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(np.concatenate(parts, axis=-2), mode="r"))
 
 
-def _per_set(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Let all of a class's laws stand in for a half that has none, as in a class of one."""
+def _fill_empty_halves(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Copy a class's whole set into a half that has no laws, as in a class of one series."""
     half, c = np.nonzero(counts.T == 0)
     values[1 + half, c] = values[0, c]
     return np.ascontiguousarray(values)
-
-
-def _blocks(n_channels: int, n_laws: int, l: int) -> np.ndarray:
-    blocks = aligned((n_channels, -(-n_laws // LANES), l + 1, LANES))
-    blocks[:, -1:] = 0
-    return blocks
-
-
-def _put(blocks: np.ndarray, at: int, laws: np.ndarray) -> None:
-    block, lane = np.divmod(at + np.arange(laws.shape[1]), LANES)
-    summed = np.concatenate([laws, laws.sum(axis=-1, keepdims=True)], axis=-1)
-    blocks.transpose(0, 1, 3, 2)[:, block, lane] = summed

@@ -168,7 +168,7 @@ def count(
     lengths: np.ndarray,  # (n,)
     kinds: np.ndarray,  # (n,), each series' row of `bounds`
     bounds: np.ndarray,  # (n_lengths, n_panels, 2, LANES), first and past-the-last positions
-    grid: np.ndarray,  # (n_panels, 7), see `_banks.make_grid`
+    grid: np.ndarray,  # (n_panels, 7), see `_panels.make_grid`
     sources: np.ndarray,
     mix: np.ndarray,
     laws: np.ndarray,
@@ -249,12 +249,12 @@ def trace(
     table: np.ndarray,
     smooth: np.ndarray,
     view: np.ndarray,
-    worth: np.ndarray,  # (n, n_panels, 3, LAWS, LANES), of a crossing, a win and a unit of strength
-    usual: np.ndarray,  # (n, n_panels, LANES), what an average position of a bank is worth
+    effect: np.ndarray,  # like count's `out`: the logit of a crossing, a win or a unit of strength
+    usual: np.ndarray,  # (n, n_panels, LANES), the effect of an average position of a bank
     shares: np.ndarray,  # like `mix`: how a bank's evidence divides among its sources
     steps: np.ndarray,  # added to: (n, n_channels, T + 1), whose running sum is the evidence
 ) -> None:
-    """Walk as `count` does, and spread each position's worth over the time points that it read."""
+    """Walk as `count` does, and spread each position's effect over the time points that it read."""
     n_panels, n_sources = sources.shape
     for i in range(len(z)):
         length = lengths[i]
@@ -273,10 +273,10 @@ def trace(
                     best = max_of_rows(v)
                     won = fma(
                         best,
-                        load(worth, o + 2 * PANEL, LAWS),
-                        load(worth, o + PANEL, LAWS),
+                        load(effect, o + 2 * PANEL, LAWS),
+                        load(effect, o + PANEL, LAWS),
                     )
-                    crossed = where(v > load(thresholds, g * PANEL, LAWS), load(worth, o, LAWS), 0)
+                    crossed = where(v > load(thresholds, g * PANEL, LAWS), load(effect, o, LAWS), 0)
                     value = sum_of_rows(crossed + where(v == best, won, 0))
                     value -= where(on, load(usual, (i * n_panels + g) * LANES, 1), 0)
                     edge = start + p * stride - step // 2

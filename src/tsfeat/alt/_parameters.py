@@ -1,0 +1,52 @@
+"""The parameters that ALT's estimators share, checked and put to use."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from tsfeat._core.checks import check_device, is_integer, is_one_of, require
+from tsfeat._core.threads import count_workers
+from tsfeat.alt._fitting import Progress
+from tsfeat.alt._training import Settings
+from tsfeat.alt._windows import check_windows
+
+
+def check_settings(
+    estimator: Any, statistics: list[str] | None, learn_size: Any, auto_share: float
+) -> Settings:
+    windows, max_laws, verbose = (
+        check_windows(estimator.windows),
+        estimator.max_laws,
+        estimator.verbose,
+    )
+    valid = max_laws is None or is_one_of(max_laws, "auto") or is_integer(max_laws)
+    require(valid, "max_laws", max_laws, "'auto' or a positive integer")
+    require(is_integer(verbose, 0) or verbose in (True, False), "verbose", verbose, "0 or 1")
+    check_device(estimator.device)
+    share = auto_share if is_one_of(learn_size, "auto") else learn_size
+    valid = isinstance(share, Real) and 0 < float(share) <= 1
+    require(valid, "learn_size", learn_size, "'auto' or a share above 0 and at most 1")
+    n_workers = count_threads(estimator.n_jobs)
+    return Settings(windows, statistics, max_laws, float(share), n_workers, estimator.device)
+
+
+def count_threads(n_jobs: Any) -> int:
+    valid = n_jobs is None or (is_integer(n_jobs, -np.inf) and n_jobs != 0)
+    require(valid, "n_jobs", n_jobs, "None, a number of threads, or -1 for all cores")
+    return count_workers(n_jobs)
+
+
+@contextmanager
+def progress_bar(verbose: int, name: str, total: int) -> Iterator[Progress]:
+    """Yield a function to tell of finished series, or None if no bar is wanted."""
+    if not verbose:
+        yield None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=total, desc=f"ALT {name}", unit=" series", unit_scale=True) as bar:
+        yield bar.update
+        bar.update(total - bar.n)
