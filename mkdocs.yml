@@ -6,6 +6,7 @@ nav:
   - Which estimator: choosing.md
   - Input forms: input.md
   - Files and tables: data.md
+  - From readings to a timeline: recordings.md
   - Cutting recordings into windows: segment.md
   - ALT: alt.md
   - PRISM: prism.md

@@ -159,6 +159,7 @@ SAMPLED = {"rate": 1, "max_gap": 2}
         (pl.from_pandas(ONE), {"labels": ONE["act"].to_numpy()}, "act"),
         (ONE, {"labels": ONE["act"].where(RAMP > 1)}, "act"),
         (ONE.assign(name=ONE["act"].map({0: "c", 1: "a", 2: "b"})), {"labels": "name"}, "act"),
+        (study()[["subject", "x"]], {"labels": study()["dx"], "subjects": 1}, "subject"),
         (ONE.assign(act=np.cos(RAMP)), {"labels": np.cos(RAMP)}, "act"),
         ([CLOCKED], {"times": [CLOCKED["t"]], **SAMPLED}, "t"),
         (CLOCKED.assign(t=RAMP * 1000), {"times": RAMP, **SAMPLED}, "t"),

@@ -5,8 +5,9 @@ from typing import Any
 
 from tsfeat.alt._estimator import ALTTransformer
 from tsfeat.prism._estimator import PRISMClassifier
+from tsfeat.recordings import RecordingClassifier
 
-__all__ = ["ALTTransformer", "PRISMClassifier", "to_onnx"]
+__all__ = ["ALTTransformer", "PRISMClassifier", "RecordingClassifier", "to_onnx"]
 
 
 def to_onnx(

@@ -69,9 +69,11 @@ class Recording:
     def __len__(self) -> int:
         return self.rows.stop - self.rows.start if isinstance(self.rows, slice) else len(self.rows)
 
-    def rows_of(self, readings: slice) -> Rows:
+    def rows_of(self, readings: Rows) -> Rows:
         if not isinstance(self.rows, slice):
             return self.rows[readings]
+        if not isinstance(readings, slice):
+            return self.rows.start + readings
         chosen = range(self.rows.start, self.rows.stop)[readings]
         return slice(chosen.start, chosen.stop)
 
@@ -84,10 +86,7 @@ class Recording:
         check_unit(self.times, self.name)
         order = time_order(self.times, self.name, cure)
         if order is not None:
-            self.times = self.times[order]
-            self.rows = (
-                self.rows.start + order if isinstance(self.rows, slice) else self.rows[order]
-            )
+            self.times, self.rows = self.times[order], self.rows_of(order)
 
     def stretches(self) -> list[Stretch]:
         """Return the runs of readings between dropouts; without a clock, all but the padding."""

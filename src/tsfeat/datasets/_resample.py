@@ -103,12 +103,14 @@ class Clock:
 
     def __init__(self, times: np.ndarray, rate: float, max_gap: float) -> None:
         tick, sharing = pace(times)
-        if sharing > 1.5 and tick * rate > 1.5:
+        if sharing > 1 and is_coarse(times, rate):
             times, tick = _spread_repeats(times, tick), tick / sharing
         self.times, self.interval = times, tick
-        self.seconds = np.empty(len(times))
-        for i in range(0, len(times), SCAN_ROWS):
-            self.seconds[i : i + SCAN_ROWS] = seconds_since(times[0], times[i : i + SCAN_ROWS])
+        self.seconds = times
+        if times.dtype != np.float64 or times[0] != 0:
+            self.seconds = np.empty(len(times))
+            for i in range(0, len(times), SCAN_ROWS):
+                self.seconds[i : i + SCAN_ROWS] = seconds_since(times[0], times[i : i + SCAN_ROWS])
         self.grid = Grid.for_times(times, self.seconds[-1], rate, max_gap)
 
     def check_pace(self, what: str) -> None:
@@ -146,6 +148,12 @@ class Clock:
         """Return the last reading at or before each of a stretch's grid points."""
         when = self.seconds_at(stretch, points) + self.grid.slack
         return np.minimum(self.seconds.searchsorted(when, "right"), stretch.stop) - 1
+
+
+def is_coarse(times: np.ndarray, rate: float) -> bool:
+    """Tell whether readings usually share a timestamp, on a clock too slow for `rate`."""
+    tick, sharing = pace(times)
+    return sharing > 1.5 and tick * rate > 1.5
 
 
 def _average_repeats(t: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

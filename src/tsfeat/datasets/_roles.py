@@ -9,6 +9,8 @@ from tsfeat.datasets._recording import Recording
 from tsfeat.datasets._times import is_dated, seconds_since
 
 NAME_CHANNELS = "Name the columns of readings in channels=[...]."
+# A label stays the same for at least this many readings on average; a sensor rarely does.
+_LASTING = 5
 
 
 def encode_partly(labels: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +71,9 @@ def refuse_lookalikes(
 
     for j, name in enumerate(channels):
         x = np.concatenate([part[j] for part in parts])
-        if labels is not None and (_equals(x, labels, classes) or _follows(x, labels)):
+        if labels is not None and (
+            _equals(x, labels, classes) or _follows(x, labels) or _refines(x, labels)
+        ):
             reason = "goes with the labels, so it looks like a copy of them"
         elif _equals(x, which, owners) or _follows(x, which):
             reason = "is constant within each recording, so it looks like an id or a label"
@@ -101,11 +105,25 @@ def _follows(x: np.ndarray, codes: np.ndarray) -> bool:
     x, codes = x[known], codes[known]
     if not len(x) or x.min() == x.max():
         return False
-    value_of = np.full(codes.max() + 1, np.nan)
-    value_of[codes] = x
     # Where codes hardly repeat, as with a continuous target, every column would follow them.
-    repeated = len(x) >= 2 * np.count_nonzero(~np.isnan(value_of))
-    return bool(repeated) and np.array_equal(value_of[codes], x)
+    return determines(codes, x) and len(x) >= 2 * len(np.unique(codes))
+
+
+def _refines(x: np.ndarray, labels: np.ndarray) -> bool:
+    """Tell whether `x` holds lasting whole numbers that give the label, as finer classes do."""
+    known = (labels >= 0) & ~np.isnan(x)
+    x, labels = x[known], labels[known]
+    lasting = len(x) >= _LASTING * (np.count_nonzero(np.diff(x)) + 1)
+    if not lasting or (x != np.round(x)).any() or labels.min() == labels.max():
+        return False
+    return determines(np.unique(x, return_inverse=True)[1], labels)
+
+
+def determines(codes: np.ndarray, x: np.ndarray) -> bool:
+    """Tell whether readings with the same code, which is 0 or more, always have the same `x`."""
+    value_of = np.empty(codes.max(initial=0) + 1, x.dtype)
+    value_of[codes] = x
+    return np.array_equal(value_of[codes], x)
 
 
 def _numbers_blocks(x: np.ndarray, window: int) -> bool:

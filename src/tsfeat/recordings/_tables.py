@@ -1,0 +1,180 @@
+"""The user's table or array of readings coming in, and tables of the same kind going out."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tsfeat._core.input import as_real
+from tsfeat.datasets._columns import as_times, column, encode
+from tsfeat.datasets._recording import Reader, table_reader, take
+from tsfeat.datasets._resample import SCAN_ROWS
+
+_TIME_COLUMNS = {"time", "start", "end"}
+
+
+@dataclass
+class Readings:
+    """A table or a 2-D array with one row per reading, and the roles of its columns.
+
+    The columns of an array are named by position.
+    """
+
+    data: Any
+    channels: list[Any]
+    time: Any = None
+    recording: Any = None
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def column(self, name: Any) -> Any:
+        if is_table(self.data):
+            return column(self.data, name, "X")
+        if name not in range(self.data.shape[1]):
+            raise ValueError(
+                f"There is no column {name!r} in X, an array of shape {self.data.shape}. Name "
+                "its columns by position, or pass a pandas or polars DataFrame."
+            )
+        return self.data[:, name]
+
+    def reader(self) -> Reader:
+        if is_table(self.data):
+            return table_reader(self.data, self.channels, [self.time, self.recording], "X")
+        return lambda rows: self.data[rows].T[self.channels].astype(np.float64, copy=False)
+
+    def times(self) -> np.ndarray | None:
+        return None if self.time is None else as_times(self.column(self.time), "The time in X")
+
+    def ids(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the sorted recordings, and each row's index into them."""
+        if self.recording is None:
+            return np.zeros(1, dtype=np.int64), np.broadcast_to(np.uint8(0), len(self))
+        return encode_ids(self.column(self.recording), f"Column {self.recording!r} of X")
+
+    def zone(self) -> Any:
+        """Return the timestamps' time zone, if they have one."""
+        dtype = None if self.time is None else self.column(self.time).dtype
+        return getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
+
+    def like(self, columns: dict[str, np.ndarray]) -> Any:
+        """Return a table of the kind that came in; for an array, a structured array."""
+        if is_table(self.data):
+            build = _pandas_table if hasattr(self.data, "iloc") else _polars_table
+            return build(columns, self.zone())
+        table = np.empty(len(columns["label"]), [(k, v.dtype) for k, v in columns.items()])
+        for name, values in columns.items():
+            table[name] = values
+        return table
+
+
+def _pandas_table(columns: dict[str, np.ndarray], zone: Any) -> Any:
+    import pandas as pd
+
+    table = pd.DataFrame(columns)
+    if table["label"].dtype == object:  # an empty column would not be taken for text
+        table["label"] = table["label"].astype(pd.Series(["text"]).dtype)
+    if zone is not None:
+        for name in _TIME_COLUMNS & set(columns):
+            table[name] = table[name].dt.tz_localize("UTC").dt.tz_convert(zone)
+    return table
+
+
+def _polars_table(columns: dict[str, np.ndarray], zone: Any) -> Any:
+    import polars as pl
+
+    # From an array of objects, polars would make a column of objects.
+    lists = {name: values.tolist() for name, values in columns.items() if values.dtype == object}
+    text = {"label": pl.String} if "label" in lists else None
+    table = pl.DataFrame(columns | lists, schema_overrides=text)
+    if zone is not None:
+        utc = pl.col(_TIME_COLUMNS & set(columns)).dt.replace_time_zone("UTC")
+        table = table.with_columns(utc.dt.convert_time_zone(zone))
+    return table
+
+
+def is_table(X: Any) -> bool:
+    return hasattr(X, "columns")
+
+
+def as_rows(X: Any) -> Any:
+    """Return a table as it is, and anything else as an array (n_readings, n_columns)."""
+    if is_table(X):
+        return X
+    if sparse.issparse(X):
+        raise TypeError("Sparse input is not supported. Pass X.toarray().")
+    values = as_real(X, "X")
+    if values.ndim not in (1, 2):
+        raise ValueError(
+            f"X has shape {values.shape}. Pass a DataFrame or an array with one row per reading. "
+            "Series that are already cut into windows go straight to ALTTransformer."
+        )
+    return values if values.ndim == 2 else values[:, None]
+
+
+def column_names(data: Any) -> list[Any]:
+    return list(data.columns if is_table(data) else range(data.shape[1]))
+
+
+def match_columns(model: Any, X: Any, *, warn: bool = True) -> Readings:
+    """Find a fitted model's columns in `X`: by name if both have names, else by position."""
+    data = as_rows(X)
+    roles = model.channels_, model.time, model.recording
+    if is_table(data) and model.by_name_:
+        if absent := [name for name in model.channels_ if name not in list(data.columns)]:
+            raise ValueError(
+                f"X lacks the channel(s) {absent}. The model was fitted on {model.channels_}, "
+                f"and X has {list(data.columns)}. Add or rename them."
+            )
+        return Readings(data, *roles)
+
+    expected = len(model.channels_) if model.by_name_ else model.n_features_in_
+    if data.shape[1] != expected:
+        raise ValueError(
+            f"X has {data.shape[1]} features, but {type(model).__name__} is expecting {expected} "
+            "features as input. Pass one row per reading (X.T if time is the last axis), with "
+            + (f"the columns {model.channels_}." if model.by_name_ else "the columns of fit.")
+        )
+    if model.by_name_:
+        if warn:
+            pace = "" if model.rate_ is None else f", evenly spaced at {model.rate_:.4g} Hz"
+            warnings.warn(
+                f"X has no column names, so it is taken for one recording of {model.channels_}"
+                f"{pace}. Pass a DataFrame to have that checked.",
+                stacklevel=4,
+            )
+        return Readings(data, list(range(expected)))
+    if not is_table(data):
+        return Readings(data, *roles)
+    names = list(data.columns)
+    if set(names) == set(range(expected)):
+        return Readings(data, *roles)
+    if warn:
+        warnings.warn(
+            "X has column names, but the model was fitted on an array, so its columns are taken "
+            "by position. Fit on a DataFrame to match them by name.",
+            stacklevel=4,
+        )
+    time, recording = (None if role is None else names[role] for role in roles[1:])
+    return Readings(data, [names[j] for j in model.channels_], time, recording)
+
+
+def encode_ids(ids: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
+    """Do what `encode` does, in blocks: as Python objects, a week of ids would take gigabytes."""
+    edges = range(0, len(ids), SCAN_ROWS)
+    found = []
+    for i in edges:
+        block = take(ids, slice(i, i + SCAN_ROWS))
+        constant = hasattr(block, "unique") and len(block.unique()) == 1
+        distinct, codes = encode(
+            take(block, slice(1)) if constant else block,
+            what if not i else f"{what}, counted from row {i},",
+        )
+        found.append((distinct, codes.astype(np.min_scalar_type(len(distinct)))))
+    everyone = encode([one for distinct, _ in found for one in distinct], what)[0]
+    merged = np.empty(len(ids), np.min_scalar_type(len(everyone)))
+    for i, (distinct, codes) in zip(edges, found, strict=True):
+        merged[i : i + SCAN_ROWS] = everyone.searchsorted(distinct)[codes]
+    return everyone, merged
