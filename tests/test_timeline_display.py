@@ -38,7 +38,7 @@ def test_draws_the_signal_and_both_timelines():
     assert_array_equal(predicted.get_facecolor()[:6], true.get_facecolor())
 
 
-@pytest.mark.parametrize("origin", [pd.Timestamp("2024-05-01", tz="UTC"), pd.Timedelta(0)])
+@pytest.mark.parametrize("origin", [pd.Timestamp("2024-05-01", tz="Asia/Tokyo"), pd.Timedelta(0)])
 def test_long_signals_keep_their_peaks_and_labels_stay_text(origin):
     table = recording(rate=500)
     table.loc[12_345, "x"] = 99
@@ -50,6 +50,7 @@ def test_long_signals_keep_their_peaks_and_labels_stay_text(origin):
     assert len(signal.lines[0].get_ydata()) < 9000
     assert signal.lines[0].get_ydata().max() == 99
     assert_allclose(spans(bands.collections[1])[-1][1], bands.get_xlim()[1], rtol=1e-12)
+    assert bands.get_xticklabels()[0].get_text() in ("00:00", "0")  # midnight in Tokyo
     assert r"_$\oops$" in [text.get_text() for text in bands.get_legend().get_texts()]
 
 

@@ -32,6 +32,8 @@ class TimelineDisplay(Drawn):
     breaks : ndarray
         The readings that follow a dropout.
     time_label, title : str
+    zone : tzinfo, str or None
+        The time zone of the axis. If there is one, the arrays above are in UTC.
     """
 
     times: np.ndarray
@@ -42,6 +44,7 @@ class TimelineDisplay(Drawn):
     breaks: np.ndarray
     time_label: str = "Time"
     title: str = ""
+    zone: Any = None
 
     @classmethod
     def from_estimator(
@@ -77,9 +80,10 @@ class TimelineDisplay(Drawn):
 
         assert one.clock is not None
         times = time_after(estimator, one.clock.times, 0.0, timed)
+        zone = readings.zone()
         time_label = "Reading" if estimator.rate_ is None else "Time (s)"
         if times.dtype.kind == "M":
-            time_label = "Time" if readings.zone() is None else "Time (UTC)"
+            time_label = "Time" if zone is None else f"Time ({zone})"
         return cls(
             times,
             one.read(slice(None)),
@@ -89,6 +93,7 @@ class TimelineDisplay(Drawn):
             np.array([stretch.start for stretch in plan.stretches[1:]], dtype=np.intp),
             time_label,
             "" if readings.recording is None else f"Recording {shorten(one.owner, 50)}",
+            zone,
         ).plot(ax, max_channels=max_channels)
 
     def plot(self, ax: Any = None, *, max_channels: int = 6) -> Self:
@@ -127,8 +132,9 @@ class TimelineDisplay(Drawn):
         panel.set(ylim=(len(bands) - 0.5, -0.5), xlabel=self.time_label)
         panel.margins(x=0)
         if self.times.dtype.kind == "M":
-            locator = panel.xaxis.get_major_locator()
-            panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+            locator = dates.AutoDateLocator(self.zone)
+            panel.xaxis.set_major_locator(locator)
+            panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, self.zone))
         legend = panel.legend(
             [Patch(color=palette(i)) for i in range(len(labels))],
             [""] * len(labels),
