@@ -244,7 +244,11 @@ def test_the_timeline_carries_familiarity_where_there_is_any(model):
     assert list(model.timeline(NEW)) == ["recording", "start", "end", "label", "probability"]
 
 
-@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def with_arrow(table):
+    return table.convert_dtypes(dtype_backend="pyarrow")
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, with_arrow, pl.from_pandas])
 def test_the_timeline_is_the_kind_of_table_that_came_in(model, convert):
     origin = pd.Timestamp("2024-05-01 23:59:30", tz="Asia/Tokyo")
     table = TRAIN.drop(index=range(200, 300))
@@ -336,6 +340,8 @@ def test_refusals_after_fit(model):
         (NEW.assign(t=NEW["t"] * 1000), "20 s apart.*milliseconds"),
         (NEW.assign(t=0), "timestamps .* repeat"),
         (NEW.assign(x=np.nan, z=np.nan), "Every value of recording di"),
+        ({"di": NEW}, "X is a dict"),
+        ([NEW, NEW], "concatenate"),
         (np.zeros((5, 2, 100)), "one row per reading"),
     ]:
         with pytest.raises(ValueError, match=message):

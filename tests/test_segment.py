@@ -216,6 +216,7 @@ def test_a_long_table_is_split_by_subject(convert, order):
         table = table if order == "shuffled" else table.sort_values("t")
     found = segment(convert(table), 16, **options)
     assert_same(found, segment(by_subject(study()), 16, **options))
+    assert_same(found, segment(study().groupby("subject"), 16, **options))
     assert found[2].tolist() == [3, 3, 5, 5, 7, 7]
     if order != "shuffled":
         untimed = convert(table.drop(columns="t"))

@@ -113,6 +113,12 @@ def test_fitting_again_leaves_a_stream_alone():
     pd.testing.assert_frame_equal(stream.push(NEW), MODEL.stream().push(NEW))
 
 
+def test_a_pandas_row_is_matched_by_name():
+    stream, table = MODEL.stream(), NEW[["z", "t", "x", "who"]][500:600]
+    found = [stream.push(row) for _, row in table.iterrows()][-1]
+    pd.testing.assert_frame_equal(found, MODEL.stream().push(table))
+
+
 def test_polars_with_a_time_zone():
     origin = pd.Timestamp("2024-05-01 12:00", tz="Asia/Tokyo")
     table = pl.from_pandas(NEW.assign(t=origin + pd.to_timedelta(NEW.index * 20, "ms")))

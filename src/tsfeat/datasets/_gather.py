@@ -83,6 +83,8 @@ def gather(
 
 def _as_list(recordings: Any) -> tuple[list[Any], list[Any] | None, bool]:
     """Return the recordings, their keys if they have any, and whether one came by itself."""
+    if hasattr(recordings, "ngroups"):  # pandas' groupby
+        recordings = dict(iter(recordings))
     keys = list(recordings) if isinstance(recordings, Mapping) else None
     single = hasattr(recordings, "columns")
     if keys is not None:

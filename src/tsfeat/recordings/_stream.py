@@ -60,7 +60,7 @@ class Stream:
         Parameters
         ----------
         rows : DataFrame or array of shape (n_readings, n_columns)
-            Any number of readings, in order. One reading may be a 1-D array.
+            Any number of readings, in order. One reading may be a 1-D array or a pandas row.
 
         Returns
         -------
@@ -68,7 +68,14 @@ class Stream:
             One row per window, perhaps none: `time` (its centre), `label`, `probability` and, if
             the inner estimator has `score_samples`, `familiarity`.
         """
-        if not is_table(rows) and np.ndim(rows) == 1 and self._width() > 1:
+        is_series = hasattr(rows, "iloc") and rows.ndim == 1
+        if (
+            is_series
+            and self.model.by_name_
+            and (self._width() > 1 or rows.index.dtype.kind == "O")
+        ):
+            rows = rows.to_frame().T.infer_objects()  # one row of a table, with its names
+        elif not is_table(rows) and np.ndim(rows) == 1 and self._width() > 1:
             rows = np.reshape(rows, (1, -1) if len(rows) else (0, self._width()))
         readings = match_columns(self.model, rows, warn=not self._n_rows)
         # Attributes are replaced, never changed in place, so this block can be undone.

@@ -1,6 +1,7 @@
 """The user's table or array of readings coming in, and tables of the same kind going out."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +58,7 @@ class Readings:
     def zone(self) -> Any:
         """Return the timestamps' time zone, if they have one."""
         dtype = None if self.time is None else self.column(self.time).dtype
+        dtype = getattr(dtype, "pyarrow_dtype", dtype)
         return getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
 
     def like(self, columns: dict[str, np.ndarray]) -> Any:
@@ -101,8 +103,15 @@ def is_table(X: Any) -> bool:
 
 def as_rows(X: Any) -> Any:
     """Return a table as it is, and anything else as an array (n_readings, n_columns)."""
-    if is_table(X):
+    if is_table(X) and hasattr(X, "__len__"):
         return X
+    is_tables = isinstance(X, list | tuple) and len(X) > 0 and is_table(X[0])
+    if is_tables or is_table(X) or isinstance(X, Mapping):
+        raise ValueError(
+            f"X is a {type(X).__name__}, but one DataFrame or array with a row per reading is "
+            "needed. Make one, collect a lazy one, or concatenate several with a column of ids "
+            "and name that in recording=."
+        )
     if sparse.issparse(X):
         raise TypeError("Sparse input is not supported. Pass X.toarray().")
     values = as_real(X, "X")
