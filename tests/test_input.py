@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import torch
 from estimators import all_three, alt, both
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tsfeat._core.input import check_series
+from tsfeat._core.labels import encode_groups, holds_classes
 from tsfeat.datasets import make_series
 
 seeds = st.integers(0, 2**31)
@@ -101,7 +103,12 @@ def test_masks_and_nulls_are_gaps():
     X = np.array([[1.0, 99, 3], [4, 5, 6]])
     expected = np.where(X == 99, np.nan, X)
     tables = pd.DataFrame(expected).convert_dtypes(), pl.DataFrame(expected).fill_nan(None)
-    for form in (np.ma.masked_equal(X, 99), [[1, None, 3], [4, 5, 6]], *tables):
+    integers = pd.DataFrame({0: [1, 4], 1: pd.Categorical([None, 5]), 2: [3, 6]})
+    tables += integers, integers.astype("category"), pd.DataFrame(expected).astype("Sparse")
+    tables += (pa.table({"a": [1, 4], "b": [None, 5], "c": [3, 6]}),)
+    lists = [[[1, missing, 3], [4, 5, 6]] for missing in (None, pd.NA)]
+    lists += [np.array(lists[1]), list(np.array(lists[1]))]
+    for form in (np.ma.masked_equal(X, 99), *lists, *tables):
         assert_array_equal(check_series(alt(), form, reset=True).raw()[:, 0], expected)
 
 
@@ -150,6 +157,7 @@ LABELS = {
     "strings": np.array(["b", "A", "a"]),
     "digit strings": np.array(["10", "2", "-1"]),
     "objects": np.array(["x", "y", "z"], dtype=object),
+    "StringDType": np.array(["b", "é", "a"], dtype="T"),
     "booleans": np.array([True, False, True]),
     "negative": np.array([-5, 0, -1], dtype=np.int8),
     "whole floats": np.array([1.0, -2.0, 3.0]),
@@ -202,6 +210,9 @@ def spoil(index, value):
         (pl.DataFrame({"t0": np.ones(60), "site": ["a"] * 60}), "Column 'site'.*leave it out"),
         (pd.DataFrame({"t0": np.ones(60), "day": pd.Timestamp(0)}), "Column 'day'.*leave it out"),
         (pl.DataFrame({"t0": np.ones(60), "day": np.zeros(60, "M8[ms]")}), "Column 'day'"),
+        (pa.table({"t0": np.ones(60), "site": ["a"] * 60}), "Column 'site'.*leave it out"),
+        (np.array([[1.0, np.datetime64("2020")]] * 60, dtype=object), "not a real number"),
+        (np.array([[1.0, pd.NaT]] * 60), "NaT at index"),
     ],
 )
 def test_bad_series_are_named(make, X, message):
@@ -221,6 +232,7 @@ def test_bad_series_are_named(make, X, message):
         (np.array([0, 1, np.nan] * 20), "label of series 2 is missing"),
         (pd.Series(["a", pd.NA, "b"] * 20, dtype="string"), "label of series 1 is missing"),
         (pd.Categorical(["a", "b", None] * 20), "label of series 2 is missing"),
+        (np.array(["a", None] * 30, np.dtypes.StringDType(na_object=None)), "series 1 is missing"),
         (["1", 1, 2] * 20, "mix text"),
         (np.linspace(0, 1, 60), "continuous.*regressor"),
         ([0, 1], "60 series but 2 labels"),
@@ -250,3 +262,47 @@ def test_time_first_input_gets_a_warning(make):
     X, y = make_series(6, 3, 200, random_state=0)
     with pytest.warns(UserWarning, match=r"X\.transpose\(0, 2, 1\)"):
         make().fit(X.transpose(0, 2, 1), y)
+
+
+@both
+@pytest.mark.parametrize(
+    "columns",
+    [range(48), np.arange(48) / 50, pd.to_timedelta(range(48), unit="s")],
+    ids=["integers", "floats", "times"],
+)
+def test_columns_in_another_order_are_refused(make, columns):
+    X, y = data(n_channels=1)
+    table = pd.DataFrame(X[:, 0], columns=columns)
+    model = make().fit(table, y)
+    with pytest.raises(ValueError, match=r"another order.*X\[X_train.columns\]"):
+        model.predict(table.iloc[:, ::-1])
+    for same in (X[:, 0], pd.DataFrame(X[:, 0], columns=range(1, 49))):
+        assert_array_equal(model.predict_proba(same), model.predict_proba(table))
+    assert model.fit(table.iloc[:, ::-1], y).score(table.iloc[:, ::-1], y) > 0.9
+
+
+@both
+def test_a_series_in_a_column_is_not_taken_for_many_short_ones(make):
+    X, y = data(n_channels=1)
+    model = make().fit(X, y)
+    for columns in (X[0].T, pd.DataFrame(X[0].T), X[:2, 0].T):
+        with pytest.raises(ValueError, match=r"column\(s\).*pass X\.T"):
+            model.predict(columns)
+    assert model.score(X[:, 0, :40], y) > 0.9
+    assert len(model.predict(X[0].T[:, None])) == 48
+
+
+@pytest.mark.parametrize("dtype", [int, float, object])
+def test_mostly_distinct_integers_are_a_regression_target(dtype):
+    X, _ = data()
+    target = np.random.default_rng(0).integers(1000, size=60)
+    model = alt(output="scaled").fit(X, target.astype(dtype))
+    assert not hasattr(model, "classes_")
+    assert_array_equal(model.transform(X), alt(output="scaled").fit(X, target + 0.5).transform(X))
+    assert holds_classes((np.arange(60) // 2).astype(dtype))
+    assert holds_classes(target.astype(str))
+
+
+def test_tuples_can_name_groups():
+    groups = pd.Series([("b", 1), ("a", 2), ("b", 1), ("a", 1)])
+    assert encode_groups(groups, 4).tolist() == [2, 1, 2, 0]

@@ -3,10 +3,14 @@
 import re
 from collections.abc import Collection, Iterator
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
+
+_ALWAYS_FITS = 2**28  # bytes; looking up the limit would slow small calls
+_ROOT = Path("/")
 
 
 def require(ok: Any, name: str, value: Any, wanted: str) -> None:
@@ -58,7 +62,7 @@ def _parts(model: Any, code: str, earlier: list[str]) -> Iterator[tuple[Any, str
 def make_rng(random_state: Any) -> np.random.Generator:
     """Return a private generator; `None` draws fresh entropy and leaves numpy's state alone."""
     if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
+        random_state = random_state.randint(2**31)  # the widest range on every platform
     valid = random_state is None or isinstance(random_state, np.random.Generator)
     require(
         valid or is_integer(random_state, 0),
@@ -94,9 +98,41 @@ def device_or_cpu(device: str) -> str:
 
 
 def check_memory(n_bytes: float, what: str, cure: str) -> None:
-    """Refuse, before allocating, a request larger than the machine's memory."""
-    if n_bytes > 2**28 and n_bytes > (total := psutil.virtual_memory().total):
+    """Refuse, before allocating, a request larger than the machine's or the container's memory."""
+    if n_bytes <= _ALWAYS_FITS:
+        return
+    machine = psutil.virtual_memory().total
+    limit = min([machine, *_container_limits()])
+    if n_bytes > limit:
+        place = "this machine has" if limit == machine else "this container or job is limited to"
         raise ValueError(
-            f"{what} would take {n_bytes / 1e9:,.1f} GB, but this machine has "
-            f"{total / 1e9:,.1f} GB of memory. {cure}"
+            f"{what} would take {n_bytes / 1e9:,.1f} GB, but {place} {limit / 1e9:,.1f} GB of "
+            f"memory. {cure}"
         )
+
+
+def _container_limits() -> list[int]:
+    """Return the memory limits of this process's Linux control groups, and of those above them.
+
+    Docker, Kubernetes and Slurm all set theirs there. Inside a container the process's own group
+    is often mounted as the top one.
+    """
+    limits = []
+    for line in _read(_ROOT / "proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers:  # version 2
+            top, name = _ROOT / "sys/fs/cgroup", "memory.max"
+        elif "memory" in controllers.split(","):
+            top, name = _ROOT / "sys/fs/cgroup/memory", "memory.limit_in_bytes"
+        else:
+            continue
+        group = Path(path.lstrip("/"))
+        limits += [_read(top / folder / name) for folder in (group, *group.parents)]
+    return [int(limit) for limit in limits if limit.isdigit()]  # no limit reads "max"
+
+
+def _read(file: Path) -> str:
+    try:
+        return file.read_text().strip()
+    except OSError:
+        return ""

@@ -1,6 +1,8 @@
 """Any accepted input -> one checked `Series`."""
 
+import datetime
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,12 +10,16 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from tsfeat._core.series import Series
+from tsfeat._core.series import CHUNK_VALUES, Series
 
 _FORMS = (
     "a table (n_series, n_timepoints), an array (n_series, n_channels, n_timepoints) "
     "or a list of arrays"
 )
+# Sizes that suggest swapped axes: series this short with even more channels, or a table this
+# narrow for a model of far longer series.
+_FEW_TIMEPOINTS, _FEW_COLUMNS = 64, 8
+_TIMES = datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64
 
 
 def check_fitted(estimator: Any) -> None:
@@ -27,7 +33,8 @@ def check_series(estimator: Any, X: Any, *, reset: bool) -> Series:
     """Check `X`, and record its shape on the estimator (`reset`) or compare it with the record.
 
     The record is `n_channels_in_` and `n_timepoints_in_` (the longest length), and for a table
-    scikit-learn's `n_features_in_` and `feature_names_in_`.
+    scikit-learn's `n_features_in_` and `feature_names_in_`. That holds only names that are text;
+    others, such as numbers, go in `column_labels_in_`.
     """
     if not reset:
         check_fitted(estimator)
@@ -41,24 +48,66 @@ def check_series(estimator: Any, X: Any, *, reset: bool) -> Series:
             "X.transpose(0, 2, 1) moves time to the last axis."
         )
     if is_table:
-        named = hasattr(X, "columns")
-        width = source[0].shape[1]
-        if reset or named or hasattr(estimator, "feature_names_in_") or (
-            width != getattr(estimator, "n_features_in_", width)
-        ):  # fmt: skip
-            table = X if named else np.empty((1, width))
-            validate_data(estimator, table, reset=reset, skip_check_array=True)
+        _check_table(estimator, X, source[0].shape[1], reset=reset)
     series = Series(source, _lengths(source))
     if reset:
         longest = int(series.lengths.max())
         estimator.n_channels_in_, estimator.n_timepoints_in_ = n_channels, longest
-        if n_channels > longest and longest <= 64:
+        if n_channels > longest and longest <= _FEW_TIMEPOINTS:
             warnings.warn(
                 f"X has {n_channels} channels but only {longest} time points. If time is the "
                 "middle axis, pass X.transpose(0, 2, 1), or [x.T for x in X] for a list.",
                 stacklevel=3,
             )
     return series
+
+
+def _check_table(estimator: Any, X: Any, width: int, *, reset: bool) -> None:
+    """Record a table's columns, or compare them with the record."""
+    if not reset and not hasattr(estimator, "n_features_in_"):
+        _refuse_series_in_columns(width, estimator.n_timepoints_in_)
+    is_named = hasattr(X, "columns")
+    is_new_width = width != getattr(estimator, "n_features_in_", width)
+    # scikit-learn's check is slow, so a plain array of the known width goes without it.
+    if reset or is_named or is_new_width or hasattr(estimator, "feature_names_in_"):
+        table = X if is_named else np.empty((1, width))
+        validate_data(estimator, table, reset=reset, skip_check_array=True)
+    if _is_pandas(X) and not hasattr(estimator, "feature_names_in_"):
+        labels = np.array(X.columns)
+        if labels.dtype.kind not in "fiu":
+            labels = np.array([str(label) for label in X.columns])
+        if reset:
+            estimator.column_labels_in_ = labels
+        elif hasattr(estimator, "column_labels_in_"):
+            _refuse_other_order(labels, estimator.column_labels_in_)
+
+
+def _refuse_series_in_columns(width: int, fitted_length: int) -> None:
+    if width < fitted_length and width <= np.clip(fitted_length // _FEW_COLUMNS, 1, _FEW_COLUMNS):
+        raise ValueError(
+            f"X has {width} column(s), so each row would be a series of {width} time point(s), "
+            f"but the training series had up to {fitted_length}. If the series run down the "
+            "columns, pass X.T. If they really are this short, pass X[:, None]."
+        )
+
+
+def _refuse_other_order(labels: np.ndarray, fitted: np.ndarray) -> None:
+    """Columns may be numbered anew, but those with a known label must keep their order."""
+    if np.array_equal(labels, fitted):
+        return
+    shared = set(labels.tolist()) & set(fitted.tolist())
+    now, before = ([x for x in side.tolist() if x in shared] for side in (labels, fitted))
+    for found, expected in zip(now, before, strict=False):
+        if found != expected:
+            raise ValueError(
+                f"X has its columns in another order than in fit: {found!r} comes before "
+                f"{expected!r}. Columns are time points, so put them in the training table's "
+                "order, as with X[X_train.columns]."
+            )
+
+
+def _is_pandas(table: Any) -> bool:
+    return hasattr(table, "iloc")
 
 
 def _as_source(X: Any) -> tuple[np.ndarray | list[np.ndarray], bool]:
@@ -141,10 +190,19 @@ def as_real(X: Any, name: str) -> np.ndarray:
     cure = "Convert it to numbers, or leave it out; labels go in y."
     if values.dtype.kind != "O":
         raise ValueError(f"{name} holds text or dates ({values.dtype}), not numbers. {cure}")
-    for index, value in np.ndenumerate(values):
-        if isinstance(value, str | bytes):
+    return _objects_as_real(values, name, cure)
+
+
+def _objects_as_real(objects: np.ndarray, name: str, cure: str) -> np.ndarray:
+    values = objects.copy()
+    for index, value in np.ndenumerate(objects):
+        if type(value).__name__ == "NAType":  # pandas' NA, which numpy cannot convert
+            values[index] = np.nan
+        elif isinstance(value, _TIMES | complex | np.complexfloating):
+            raise ValueError(f"{name} holds {value!r} at index {index}, not a real number. {cure}")
+        elif isinstance(value, str | bytes):
             raise ValueError(f"{name} holds the text {value!r} at index {index}. {cure}")
-        if isinstance(value, list | np.ndarray) or hasattr(value, "iloc"):
+        elif isinstance(value, list | tuple | np.ndarray) or _is_pandas(value):
             raise ValueError(
                 f"{name} holds whole series in its cells. Pass that column by itself or, for "
                 "several channels, [np.stack(row) for row in table.to_numpy()]."
@@ -153,34 +211,43 @@ def as_real(X: Any, name: str) -> np.ndarray:
 
 
 def _table_values(table: Any, name: str) -> np.ndarray:
-    values = np.asarray(table)
-    is_polars = hasattr(table, "to_series")
-    # polars turns dates into numbers when it merges columns
-    if values.dtype.kind in "fiub" and not (
-        is_polars and any(dtype.is_temporal() for dtype in table.dtypes)
-    ):
+    if not _merges_wrongly(table) and (values := np.asarray(table)).dtype.kind in "fiub":
         return values
     columns = []
-    for j, label in enumerate(table.columns):
-        column = table.to_series(j) if is_polars else table.iloc[:, j]
-        if not is_polars and np.asarray(column).dtype.kind == "O":
-            column = column.to_numpy(dtype=object, na_value=np.nan)
+    for label, column in _columns(table):
         try:
             columns.append(as_real(column, f"Column {label!r} of {name}"))
         except TypeError as error:
             raise ValueError(
                 f"Column {label!r} of {name} does not hold numbers. Convert it, or leave it out."
             ) from error
-    return np.column_stack(columns) if columns else np.empty(values.shape)
+    return np.column_stack(columns) if columns else np.empty(table.shape)
+
+
+def _merges_wrongly(table: Any) -> bool:
+    """Whether the table's library would make up numbers if it merged the columns itself."""
+    if _is_pandas(table):  # a missing value among integer categories becomes -9.2e18
+        return any(hasattr(dtype, "categories") for dtype in table.dtypes.tolist())
+    # polars turns dates into numbers
+    return hasattr(table, "to_series") and any(dtype.is_temporal() for dtype in table.dtypes)
+
+
+def _columns(table: Any) -> Iterable[tuple[Any, Any]]:
+    """Return the label and the values of each column of a pandas, pyarrow or polars table."""
+    if _is_pandas(table):
+        return table.items()
+    return [(label, table[label]) for label in getattr(table, "column_names", table.columns)]
 
 
 def _lengths(source: np.ndarray | list[np.ndarray]) -> np.ndarray:
     """Return each length without trailing padding, refusing infinity and series with no value."""
     if isinstance(source, list):
         return np.concatenate([_block_lengths(x[None], i) for i, x in enumerate(source)])
+    if source.size <= CHUNK_VALUES:
+        return _block_lengths(source, 0)
     # Until some series is padded, the lengths take no memory.
     lengths = np.broadcast_to(np.int64(source.shape[2]), len(source))
-    step = max(1, 2**20 // source[0].size)
+    step = max(1, CHUNK_VALUES // source[0].size)
     for i in range(0, len(source), step):
         found = _block_lengths(source[i : i + step], i)
         if found.min() < source.shape[2]:
@@ -190,6 +257,7 @@ def _lengths(source: np.ndarray | list[np.ndarray]) -> np.ndarray:
 
 
 def _block_lengths(block: np.ndarray, first: int) -> np.ndarray:
+    """Do the same for one array, whose series are numbered from `first` in errors."""
     finite = np.isfinite(block)
     if finite.all():
         return np.full(len(block), block.shape[2], dtype=np.int64)

@@ -1,5 +1,6 @@
 """Class labels, class weights, groups, and folds that respect them."""
 
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -7,6 +8,14 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from tsfeat._core.input import as_real
+
+_ONE_EACH = {
+    "label": "Pass one label per series. For several at once, wrap the model in scikit-learn's "
+    "OneVsRestClassifier, and pass one column of 0 or 1 per label, as MultiLabelBinarizer gives.",
+    "group": "Pass one group per series; join several parts into a string.",
+}
+# Placing units one by one is a Python loop, so only this many of the largest get that care.
+_CAREFULLY_PLACED_UNITS = 1000
 
 
 def encode_labels(y: Any, n_series: int, *, min_classes: int = 2) -> tuple[np.ndarray, np.ndarray]:
@@ -32,13 +41,20 @@ def encode_labels(y: Any, n_series: int, *, min_classes: int = 2) -> tuple[np.nd
 
 
 def holds_classes(y: Any) -> bool:
-    """Tell class labels from no target, a continuous one, or several."""
+    """Tell class labels from no target, several, or one for regression.
+
+    Numbers are a regression target if any has a fraction, or if most of them are distinct.
+    """
     if y is None:
         return False
     y = np.asarray(y)
-    if y.dtype.kind == "O" and all(isinstance(value, Real) for value in y.flat):
+    if y.shape[1:] not in ((), (1,)):
+        return False
+    if y.dtype.kind == "O" and all(isinstance(value, Real | Decimal) for value in y.flat):
         y = y.astype(np.float64)
-    return y.shape[1:] in ((), (1,)) and not (y.dtype.kind == "f" and (y != np.floor(y)).any())
+    if y.dtype.kind == "f" and (y != np.floor(y)).any():
+        return False
+    return y.dtype.kind not in "fium" or len(np.unique(y)) <= max(2, y.size / 2)
 
 
 def encode_groups(groups: Any, n_series: int) -> np.ndarray | None:
@@ -48,19 +64,15 @@ def encode_groups(groups: Any, n_series: int) -> np.ndarray | None:
     return np.unique(_column(groups, n_series, "group"), return_inverse=True)[1]
 
 
-def _column(values: Any, n_series: int, noun: str) -> np.ndarray:
-    # numpy would turn a NaN or a number among strings into text, and pandas' nullable integers
-    # and booleans reach it as floats; as objects, all keep their type.
-    if isinstance(values, list | tuple):
-        values = np.array(values, dtype=object)
-        retype = True
-    else:
-        retype = False
-        values = np.asarray(values)
+def _column(given: Any, n_series: int, noun: str) -> np.ndarray:
+    """Return one label or group for each series, as an array of their own type."""
+    # As objects all keep their type: numpy would turn a NaN or a number among strings into text.
+    is_list = isinstance(given, list | tuple)
+    values = np.array(given, dtype=object) if is_list else np.asarray(given)
     if values.shape[1:] not in ((), (1,)) or not values.ndim:
         raise ValueError(
             f"{'y' if noun == 'label' else 'groups'} should be a 1d array, got an array of shape "
-            f"{values.shape} instead. Pass one {noun} per series; join several parts into a string."
+            f"{getattr(given, 'shape', values.shape)} instead. {_ONE_EACH[noun]}"
         )
     if values.ndim != 1:
         values = column_or_1d(values, warn=True)
@@ -69,27 +81,39 @@ def _column(values: Any, n_series: int, noun: str) -> np.ndarray:
             f"Found inconsistent numbers of samples: {n_series} series but {len(values)} "
             f"{noun}s. Pass one {noun} per series."
         )
-    if values.dtype.kind == "O":
-        is_text = np.array([isinstance(value, str) for value in values])
-        missing = ~is_text & [_is_missing(value) for value in values]
-        if not missing.any():
-            if is_text.any() and not is_text.all():
-                i, j = is_text.argmax(), is_text.argmin()
-                raise ValueError(
-                    f"The {noun}s mix text ({values[i]!r}, series {i}) with other values "
-                    f"({values[j]!r}, series {j}). Convert them to one type."
-                )
-            if retype or not is_text.any():
-                values = np.array(values.tolist())
-    else:
-        missing = ~np.isfinite(values) if values.dtype.kind in "fMm" else np.zeros(1, bool)
-    if missing.any():
+    if (missing := _find_missing(values)).any():
         i = missing.argmax()
         raise ValueError(
             f"The {noun} of series {i} is missing (NaN, None or infinity): {values[i]}. "
             f"Give it a {noun}, or remove the series."
         )
-    return values
+    if values.dtype.kind != "O":
+        return values
+    if noun == "group" and all(isinstance(value, tuple) for value in values):
+        return values  # such as (site, subject)
+    is_text = _check_objects(values, noun)
+    return values if is_text and not is_list else np.array(values.tolist())
+
+
+def _check_objects(values: np.ndarray, noun: str) -> bool:
+    """Refuse collections, and text among other values. Return whether all are text."""
+    for i, value in enumerate(values):
+        if isinstance(value, list | tuple | set | frozenset | np.ndarray):
+            raise ValueError(f"Series {i} has the {noun}s {value!r}. {_ONE_EACH[noun]}")
+    is_text = np.array([isinstance(value, str) for value in values])
+    if is_text.any() and not is_text.all():
+        i, j = int(is_text.argmax()), int(is_text.argmin())
+        raise ValueError(
+            f"The {noun}s mix text ({values[i]!r}, series {i}) with other values "
+            f"({values[j]!r}, series {j}). Convert them to one type."
+        )
+    return bool(is_text.all())
+
+
+def _find_missing(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind in "OT":  # "T" is numpy's StringDType, which can hold a missing value
+        return np.array([not isinstance(value, str) and _is_missing(value) for value in values])
+    return ~np.isfinite(values) if values.dtype.kind in "fMm" else np.zeros(len(values), bool)
 
 
 def _is_missing(value: Any) -> bool:
@@ -98,13 +122,21 @@ def _is_missing(value: Any) -> bool:
     return value is None or str(value) in ("<NA>", "NaT")
 
 
-def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Return one weight per class, for `None`, `"balanced"` or a dict keyed by label."""
+def class_weights(
+    class_weight: Any,
+    classes: np.ndarray,
+    codes: np.ndarray,
+    sample_weight: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return one weight per class, for `None`, `"balanced"` or a dict keyed by label.
+
+    `"balanced"` gives each class the same total, with each series counted by its `sample_weight`.
+    """
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        counts = np.bincount(codes, minlength=len(classes))
-        return len(codes) / (np.count_nonzero(counts) * np.maximum(counts, 1))
+        totals = np.bincount(codes, sample_weight, minlength=len(classes))
+        return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
     if not isinstance(class_weight, dict):
         raise ValueError(
             f"class_weight={class_weight!r} is not valid. Use None, 'balanced' or a dict from "
@@ -162,24 +194,25 @@ def stratified_folds(
     sizes = np.bincount(units)
     n_classes = codes.max() + 1
     fold_of_unit = np.zeros(len(sizes), dtype=np.intp)
-    held = np.zeros((n_folds, n_classes))  # share of each class in each fold
+    shares = np.zeros((n_folds, n_classes))  # share of each class in each fold
     totals = np.maximum(np.bincount(codes), 1)
 
-    # Up to a thousand of the largest units go, one by one, where their classes are scarcest.
+    # The largest units go, one by one, where their classes are scarcest.
     order = rng.permutation(len(sizes))
     order = order[np.argsort(-sizes[order], kind="stable")]
-    n_large = min(np.count_nonzero(sizes > 1), 1000)
+    n_large = min(np.count_nonzero(sizes > 1), _CAREFULLY_PLACED_UNITS)
+    # The classes of all series, unit after unit, and where each unit ends among them
     by_unit, ends = codes[np.argsort(units, kind="stable")], np.cumsum(sizes)
     for unit in order[:n_large]:
         members = by_unit[ends[unit] - sizes[unit] : ends[unit]]
         share = np.bincount(members, minlength=n_classes) / totals
-        fold = np.lexsort((held.sum(axis=1), held @ share))[0]
+        fold = np.lexsort((shares.sum(axis=1), shares @ share))[0]
         fold_of_unit[unit] = fold
-        held[fold] += share
+        shares[fold] += share
 
     # The rest are dealt out in turn, class by class.
     rest = order[n_large:]
     rest = rest[np.argsort(by_unit[ends[rest] - 1], kind="stable")]
-    turns = np.argsort(held.sum(axis=1), kind="stable")
+    turns = np.argsort(shares.sum(axis=1), kind="stable")
     fold_of_unit[rest] = turns[np.arange(len(rest)) % n_folds]
     return fold_of_unit[units]
