@@ -8,6 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from tsfeat import PRISMClassifier
 from tsfeat.datasets import make_series
 from tsfeat.prism._network import rebuild_network
+from tsfeat.prism._records import Architecture
 
 # channels, length, classes, extra settings, and the paper's count
 CASES = [
@@ -24,7 +25,7 @@ for n_channels, length, n_classes, extra, published in CASES:
         PRISMClassifier(**layout, **extra, max_epochs=1).fit(X, y)
         for layout in ({"batch_norm": True, "pool_channels": True}, {})
     )
-    network = rebuild_network(ours).requires_grad_(False)
+    network = rebuild_network(Architecture(**ours.architecture_), ours.weights_)
     with FlopCounterMode(display=False) as counter:
         network(torch.zeros(1, n_channels, length))
     counts = (f"{model.n_parameters_:,}" for model in (paper, ours))

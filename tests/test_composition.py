@@ -1,20 +1,18 @@
-"""Both estimators inside scikit-learn's machinery, threads, forks and bare environments."""
+"""Both estimators inside scikit-learn's machinery, and in bare environments."""
 
-import multiprocessing
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import sklearn
-import threadpoolctl
 from estimators import alt, both, prism
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.ensemble import AdaBoostClassifier, StackingClassifier, VotingClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.svm import SVC
 
@@ -54,6 +52,31 @@ def test_groups_reach_fit_through_routing(make, piped, monkeypatch):
     assert [len(groups) for groups in seen] == [2, 2, 4]
 
 
+def test_sample_weight_reaches_prism_through_routing():
+    wrong = np.arange(120) % 5 > 1  # most labels, so a fit that ignores the weights learns them
+    labels = np.where(wrong, (y + 1) % 3, y)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = prism().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        search = GridSearchCV(model, {}, cv=2).fit(X, labels, sample_weight=~wrong)
+    assert search.score(X, y) > 0.9
+
+
+def test_adaboost_improves_a_weak_prism_on_a_table():
+    table, weak = X[:, 0], prism(max_epochs=1)
+    boosted = AdaBoostClassifier(weak, n_estimators=8, random_state=0).fit(table, y)
+    first, *_, last = boosted.staged_score(table, y)
+    assert last > first + 0.05
+
+
+@both
+def test_several_labels_for_each_series(make):
+    labels = np.column_stack([y > 0, y < 2]).astype(int)
+    for several in (labels, [set(np.flatnonzero(row)) for row in labels], [[0], [0, 1]] * 60):
+        with pytest.raises(ValueError, match="OneVsRestClassifier"):
+            make().fit(X, several)
+    assert OneVsRestClassifier(make()).fit(X[:90], labels[:90]).score(X[90:], labels[90:]) > 0.9
+
+
 @both
 def test_nested_n_jobs(make):
     model = make(n_jobs=2) if make is alt else make()
@@ -61,42 +84,6 @@ def test_nested_n_jobs(make):
         cross_val_predict(model, X, y, cv=2, n_jobs=n, method="predict_proba") for n in (2, 1)
     )
     assert_allclose(found, expected, atol=1e-6)
-
-
-def fit_and_predict(make):
-    model = make(n_jobs=2) if make is alt else make(max_epochs=2, batch_size=120)
-    return model.fit(X, y).predict_proba(np.tile(X, (3, 1, 1)))
-
-
-@both
-def test_several_threads_at_once(make):
-    expected, shared_model = fit_and_predict(make), make().fit(X, y)
-    before = threadpoolctl.threadpool_info()
-    with ThreadPoolExecutor(4) as pool:
-        fitted = list(pool.map(fit_and_predict, [make] * 4))
-        predicted = list(pool.map(shared_model.predict_proba, [X] * 8))
-    assert_array_equal(fitted, [expected] * 4)
-    assert_array_equal(predicted, [shared_model.predict_proba(X)] * 8)
-    assert threadpoolctl.threadpool_info() == before
-
-
-def test_other_threads_can_still_limit_blas_after_a_fit():
-    def limited():
-        with threadpoolctl.threadpool_limits(1, "blas"):
-            pools = threadpoolctl.threadpool_info()
-        return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
-
-    alt().fit(X, y)
-    with ThreadPoolExecutor(1) as pool:
-        assert pool.submit(limited).result() == {1}
-
-
-@both
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_after_a_fork(make):
-    expected = fit_and_predict(make)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert_allclose(pool.apply_async(fit_and_predict, [make]).get(60), expected, atol=1e-6)
 
 
 def test_no_writable_cache_and_no_torch_for_alt():

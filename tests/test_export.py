@@ -5,13 +5,15 @@ import sys
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 from estimators import alt, both, paper_alt, prism
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 
 import tsfeat
 from tsfeat import to_onnx
 from tsfeat.datasets import make_series
+from tsfeat.export._labels import label_table
 
 RUN = """
 import sys
@@ -21,6 +23,13 @@ session, X = onnxruntime.InferenceSession("model.onnx"), np.load("X.npy")
 parts = [session.run(None, {"X": x}) for x in (X[:1], X[1:])]
 np.savez("out.npz", *(np.array([row for part in parts for row in part[i]]) for i in (0, 1)))
 """
+
+
+def assert_close(probabilities, model, X):
+    """ALT's counts can flip on rounding, which moves a few series a little."""
+    errors = np.abs(probabilities - model.predict_proba(X)).max(axis=1)
+    assert np.quantile(errors, 0.95) < 1e-3
+    assert errors.max() < (0.02 if isinstance(model, tsfeat.ALTTransformer) else 1e-3)
 
 
 @pytest.mark.parametrize(
@@ -44,9 +53,8 @@ def test_the_file_stands_alone(model, n_channels, length, labels, tmp_path, capf
     np.save(tmp_path / "X.npy", X)
     subprocess.run([sys.executable, "-c", RUN], cwd=tmp_path, check=True)
     probabilities, found = np.load(tmp_path / "out.npz").values()
-    close = np.abs(probabilities - model.predict_proba(X)).max(axis=1) < 1e-3
-    assert close.mean() >= (0.95 if isinstance(model, tsfeat.ALTTransformer) else 1)
-    assert found.dtype == y.dtype
+    assert_close(probabilities, model, X)
+    assert found.dtype == (np.int64 if y.dtype == bool else y.dtype)
     assert (found == model.predict(X)).mean() > 0.98
 
 
@@ -77,3 +85,54 @@ def test_what_cannot_be_exported_is_refused(model, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         to_onnx(model.fit(*make_series(12, random_state=0)), tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@both
+def test_trailing_nan_is_padding_and_other_faults_get_no_label(make, tmp_path):
+    X, codes = make_series(96, 2, 48, noise=1, random_state=0)
+    lengths, y = 48 - np.arange(96) % 48, np.array(["a", "b", "é"], dtype="T")[codes]
+    X = np.where(np.arange(48) < lengths[:, None, None], X + 5, np.nan).astype(np.float32)
+    model = make().fit(X[:48], y[:48])
+    with torch.autocast("cpu"), torch.device("meta"):  # which the file must not take on
+        to_onnx(model, tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    probabilities, labels = session.run(None, {"X": X})
+    assert_close(probabilities, model, X)
+    assert (labels == model.predict(X)).mean() > 0.98
+
+    X[0, 0, 5] = X[1, :, 0] = X[2, 1, 30:] = X[3] = np.nan
+    X[4, :, lengths[4] - 1] = np.inf
+    spoiled, spoiled_labels = session.run(None, {"X": X})
+    assert np.isnan(spoiled[:5]).all()
+    assert spoiled_labels.tolist() == [""] * 5 + labels[5:].tolist()
+    assert_array_equal(spoiled[5:], probabilities[5:])
+
+
+def test_an_adapted_prism_exports(tmp_path):
+    X, y = make_series(30, random_state=0)
+    model = prism().fit(X, y).adapt(X[:2] + 1, y[:2])
+    to_onnx(model, tmp_path / "model.onnx", dtype="float64")
+    assert_close(
+        onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"X": X})[0], model, X
+    )
+
+
+@pytest.mark.parametrize(
+    ("classes", "expected"),
+    [
+        (np.int8([-1, 3]), np.int8([-1, 3, -128])),
+        (np.int8([-128, 3]), np.int64([-128, 3, -(2**63)])),
+        (np.uint8([0, 3]), np.int64([0, 3, -(2**63)])),
+        (np.array([False, True]), np.int64([0, 1, -(2**63)])),
+        (np.float32([1, 2]), np.float32([1, 2, np.nan])),
+        (np.array([b"a", b"b"]), np.array(["a", "b", ""], dtype=object)),
+    ],
+)
+def test_the_label_for_a_faulty_series_is_no_class(classes, expected):
+    assert_array_equal(label_table(classes), expected, strict=True)
+
+
+@pytest.mark.parametrize("classes", [["", "walk"], np.uint64([0, 2**63]), [-(2**63), 0]])
+def test_classes_that_leave_no_such_label_are_refused(classes):
+    with pytest.raises(ValueError, match="Give that class another label"):
+        label_table(np.array(classes))

@@ -1,3 +1,7 @@
+import copy
+import pickle
+import signal
+
 import naive_prism
 import numpy as np
 import pytest
@@ -10,8 +14,8 @@ from skorch.callbacks import Callback, EarlyStopping, EpochScoring
 
 from tsfeat import PRISMClassifier
 from tsfeat.datasets import make_series
-from tsfeat.prism import PRISM
-from tsfeat.prism._validation import hold_out
+from tsfeat.prism import PRISM, _memory
+from tsfeat.prism._selection import hold_out
 
 SMALL = {"kernel_sizes": (3, 9), "n_filters": 2, "embed_dim": 16}
 
@@ -48,7 +52,12 @@ def test_heads_learn_ragged_series_repeatably(head):
     assert torch.equal(state, torch.get_rng_state())
 
 
-@parametrize_with_checks([PRISMClassifier(**SMALL, max_epochs=25, random_state=0)])
+@parametrize_with_checks(
+    [PRISMClassifier(**SMALL, max_epochs=25, random_state=0)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "repeated rows make other random batches"
+    },
+)
 def test_scikit_learn(estimator, check):
     check(estimator)
 
@@ -104,21 +113,145 @@ def test_validation_is_stratified_and_keeps_groups_whole():
     assert np.bincount(codes[held]).tolist() == [20, 10]
 
 
-def test_warm_start_adapts_to_a_subject_with_some_of_the_classes():
+def test_warm_start_goes_on_from_the_fitted_network():
     model = prism(warm_start=True).fit(X, y)
     center, filters = model.center_.copy(), model.filters_
-    subject, labels = X[y < 2, :, ::2], y[y < 2]  # twice as fast
-    before = model.score(subject, labels)
-    model.fit(subject, labels)
-    assert model.score(subject, labels) > max(before, 0.95)
-    assert model.classes_.tolist() == [0, 1, 2]
+    faster = X[:, :, ::2]
+    assert model.score(faster, y) < 0.5
+    assert model.fit(faster, y).score(faster, y) > 0.9
     np.testing.assert_array_equal(model.center_, center)
-    assert (model.filters_ * filters).sum(axis=2).mean() > 0.6
+    assert 0.5 < (model.filters_ * filters).sum(axis=2).mean() < 0.999
     assert len(model.history_) == 30
     with pytest.raises(ValueError, match=r"new classes \[9\]"):
         model.fit(X, np.where(y == 2, 9, y))
     with pytest.raises(ValueError, match="embed_dim"):
         model.set_params(embed_dim=8).fit(X, y)
+
+
+def warm_start(model, X, y):
+    return copy.deepcopy(model).set_params(warm_start=True, max_epochs=100).fit(X, y)
+
+
+# A subject whose sensor hums at the period of class 1
+X_hum, y_hum = make_series(150, 2, 48, noise=0.3, random_state=1)
+X_hum += 0.9 * np.sin(2 * np.pi * np.arange(48) / 12)
+
+
+def recalls(model):
+    return recall_score(y_hum[30:], model.predict(X_hum[30:]), average=None)
+
+
+@pytest.mark.parametrize("tune", [PRISMClassifier.adapt, warm_start])
+@pytest.mark.parametrize(
+    "options", [{}, {"head": "mlp"}, {"head": "transformer", "batch_norm": True}]
+)
+def test_fine_tuning_on_two_classes_keeps_the_third(tune, options):
+    model = prism(**options, embed_dim=64, learning_rate=0.01).fit(X, y)
+    given = np.flatnonzero(y_hum[:30] < 2)
+    tuned = tune(model, X_hum[given], y_hum[given])
+    before, after = recalls(model), recalls(tuned)
+    assert after[:2].mean() > before[:2].mean() + 0.05
+    assert after[2] >= before[2] - 0.05
+    assert tuned.score(X[y == 2], y[y == 2]) > 0.95
+    np.testing.assert_array_equal(tuned.transform(X), model.transform(X))
+
+
+def test_adapt_returns_a_new_model_and_leaves_the_original():
+    model = prism(random_state=np.random.default_rng(0), validation_fraction=0.2).fit(X, y)
+    saved = pickle.dumps(model.random_state), model.predict_proba(X), copy.deepcopy(model.history_)
+    adapted = model.adapt(X_hum[:6], y_hum[:6])
+    assert recalls(adapted).mean() > recalls(model).mean() + 0.05
+    np.testing.assert_equal(
+        (pickle.dumps(model.random_state), model.predict_proba(X), model.history_), saved
+    )
+    assert adapted.validation_fraction == 0.2
+    assert not adapted.warm_start
+    for twin in (pickle.loads(pickle.dumps(adapted)), model.adapt(X_hum[:6], y_hum[:6])):
+        np.testing.assert_array_equal(twin.predict_proba(X), adapted.predict_proba(X))
+    assert model.adapt(X[:1], y[:1]).score(X, y) > 0.9
+    with pytest.raises(ValueError, match=r"new classes \[9\]"):
+        model.adapt(X[:2], [0, 9])
+    with pytest.raises(ValueError, match="not fitted"):
+        prism().adapt(X, y)
+
+
+def test_equal_weights_change_nothing():
+    expected = prism(max_epochs=2).fit(X, y).predict_proba(X)
+    for weight in (1, 1e308):
+        found = prism(max_epochs=2).fit(X, y, sample_weight=[weight] * 90).predict_proba(X)
+        np.testing.assert_array_equal(found, expected)
+
+
+def test_a_series_of_weight_zero_has_no_effect():
+    weights, groups = np.random.default_rng(0).integers(0, 3, 90), np.arange(90) // 9
+    weights[groups == 4] = 0
+    kept = weights > 0
+    spoiled = np.where(kept[:, None, None], X, 1e3), np.where(kept, y, 0)
+    settings = {"batch_norm": True, "class_weight": "balanced", "validation_fraction": 0.2}
+    found = prism(**settings, max_epochs=3).fit(*spoiled, groups, weights)
+    expected = prism(**settings, max_epochs=3).fit(X[kept], y[kept], groups[kept], weights[kept])
+    np.testing.assert_equal(vars(found), vars(expected))
+
+
+@pytest.mark.parametrize(("class_weight", "chance"), [(None, 0.8), ("balanced", 0.5)])
+def test_weights_set_the_odds_between_equal_series(class_weight, chance):
+    twice, labels = np.tile(X[:1], (2, 1, 1)), [0, 1]
+    model = prism(label_smoothing=0, dropout=0, max_epochs=100, class_weight=class_weight)
+    model.fit(twice, labels, sample_weight=[0.5, 2])
+    assert model.predict_proba(X[:1])[0, 1] == pytest.approx(chance, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([1] * 89 + [-1], "-1.0 for series 89"),
+        ([1, np.nan] * 45, "nan for series 1"),
+        ([1, None] * 45, "nan for series 1"),
+        ([np.inf] * 90, "inf for series 0"),
+        ([1] * 89, r"shape \(89,\).*90 series"),
+        (np.ones((90, 1)), "one weight per series"),
+        ([0] * 90, "zero for every series"),
+        (["1"] * 90, "text"),
+    ],
+)
+def test_bad_weights_are_named(weights, message):
+    with pytest.raises(ValueError, match=f"sample_weight.*{message}"):
+        prism().fit(X, y, sample_weight=weights)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [lambda: torch.autocast("cpu"), lambda: torch.device("meta"), torch.inference_mode],
+    ids=["autocast", "default device", "inference mode"],
+)
+def test_the_callers_torch_settings_change_nothing(setting):
+    def results(model):
+        return [model.predict_proba(X), model.transform(X[:1]), model.explain(X[:3])]
+
+    def fit():
+        model = prism(head="mlp", mix_channels=True, max_epochs=2).fit(X, y)
+        return model.adapt(X[:2], y[:2])
+
+    expected = results(fit())
+    with setting():
+        model = fit()
+        np.testing.assert_equal(results(model), expected)
+    np.testing.assert_equal(results(model), expected)  # from the network that was cached inside
+
+
+def test_a_batch_that_is_split_by_length_trains_as_if_it_were_whole(monkeypatch):
+    ragged = [x[:, : 48 if i % 8 == 0 else 9 + i % 6] for i, x in enumerate(X)]
+
+    def fit():
+        model = prism(batch_norm=True, dropout=0, max_epochs=2, learning_rate=1e-3)
+        return model.fit(ragged, y, sample_weight=np.arange(90))
+
+    whole = fit()
+    monkeypatch.setattr(_memory, "_FREELY_PADDED_VALUES", 0)
+    assert len(_memory.split_by_length(np.array([48, 9, 14, 9, 10]), 2)) == 3
+    split = fit()
+    assert split.history_[-1]["train_loss"] == pytest.approx(whole.history_[-1]["train_loss"], 1e-5)
+    np.testing.assert_allclose(split.filters_, whole.filters_, atol=1e-5)
 
 
 def test_class_weight_moves_the_decision():
@@ -139,9 +272,31 @@ def test_callbacks_run_as_copies():
     assert stop.misses_ == 0
 
 
+class Stop(Callback):
+    """Ends training after so many steps, by skorch's convention."""
+
+    def __init__(self, n_steps):
+        self.n_steps = n_steps
+
+    def on_batch_begin(self, net, training, **_):
+        self.n_steps -= training
+        if self.n_steps < 0:
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("fraction", [None, 0.1])
+@pytest.mark.parametrize(("n_steps", "n_epochs"), [(2, 0), (63, 10)])
+def test_a_callback_may_stop_training_and_the_fit_stays(fraction, n_steps, n_epochs):
+    handler = signal.getsignal(signal.SIGINT)
+    model = prism(callbacks=[Stop(n_steps)], validation_fraction=fraction).fit(X, y)
+    assert len(model.history_) == n_epochs
+    assert (model.score(X, y) > 0.9) == (n_epochs > 0)
+    assert signal.getsignal(signal.SIGINT) is handler
+
+
 class Interrupt(Callback):
     def on_epoch_end(self, net, **_):
-        raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGINT)
 
 
 @pytest.mark.parametrize("fitted", [False, True])

@@ -6,21 +6,40 @@ import dask.array
 import joblib
 import numpy as np
 import pytest
+import torch
 from distributed import Client, LocalCluster, get_task_stream
-from estimators import all_three, alt, both, paper_alt
+from estimators import all_three, alt, both, paper_alt, prism
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
+from tsfeat import PRISMClassifier
+from tsfeat._core import checks
 from tsfeat.datasets import make_series
 
 
 def peak_megabytes(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1] / 1e6
-    finally:
-        tracemalloc.stop()
+    """The most that numpy holds at once during the call, plus the most that torch does.
+
+    tracemalloc does not see torch, whose own profiler reports each allocation and release.
+    """
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        tracemalloc.start()
+        try:
+            call()
+            in_numpy = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    events = sorted(profile.kineto_results.events(), key=lambda event: event.start_ns())
+    in_torch = np.cumsum([event.nbytes() for event in events]).max(initial=0)
+    return (in_numpy + in_torch) / 1e6
+
+
+def test_the_measure_sees_numpy_and_torch():
+    def twice(allocate):
+        return lambda: [len(allocate(10**8)) for _ in range(2)]
+
+    assert 100 <= peak_megabytes(twice(lambda n: np.empty(n, np.uint8))) < 101
+    assert 100 <= peak_megabytes(twice(lambda n: torch.empty(n, dtype=torch.uint8))) < 101
 
 
 @both
@@ -45,6 +64,36 @@ def test_one_series_of_a_million_points_beside_short_ones(make):
     long = make_series(2, n_timepoints=1_000_000, noise=0.3, random_state=0)[0][1]
     model = make().fit(X, y)
     assert peak_megabytes(lambda: assert_array_equal(model.predict([long, *X]), [1, *y])) < 300
+
+
+@pytest.mark.parametrize("batch_norm", [False, True])
+def test_prism_trains_on_a_million_points_among_short_series(batch_norm):
+    X, y = make_series(149, n_timepoints=100, random_state=0)
+    long = make_series(1, n_timepoints=1_000_000, random_state=0)[0][0]
+    model = PRISMClassifier(max_epochs=1, batch_norm=batch_norm)
+    model.fit(X, y)  # compiling and importing take memory too
+    assert peak_megabytes(lambda: model.fit([long, *X], [0, *y])) < 400
+
+
+@pytest.mark.parametrize(
+    ("groups", "limits"),
+    [
+        ("0::/", {"memory.max": "500000000"}),
+        ("0::/job/step", {"job/memory.max": "500000000", "job/step/memory.max": "max"}),
+        ("4:memory:/docker/7f\n3:cpu:/\n0::/", {"memory/memory.limit_in_bytes": "500000000"}),
+    ],
+    ids=["version 2", "set on a parent", "version 1"],
+)
+def test_the_memory_check_sees_a_containers_limit(groups, limits, tmp_path, monkeypatch):
+    monkeypatch.setattr(checks, "_ROOT", tmp_path)
+    checks.check_memory(6e8, "This", "Lower it.")  # there is no limit yet
+    files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{k}": v for k, v in limits.items()}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    checks.check_memory(4e8, "This", "Lower it.")
+    with pytest.raises(ValueError, match=r"container or job is limited to 0\.5 GB.*Lower"):
+        prism(embed_dim=3_000_000).fit(*make_series(6, random_state=0))
 
 
 @both

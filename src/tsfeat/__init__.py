@@ -18,13 +18,15 @@ def to_onnx(
 ) -> None:
     """Write a fitted classifier as one ONNX file, with its input scaling and its labels.
 
-    The file takes `X`, (n_series, n_channels, n_timepoints) at the longest training length and
-    without gaps. It gives `probabilities`, (n_series, n_classes), and `label`, (n_series,). Its
-    metadata lists the `classes` as JSON.
+    The file takes `X`, (n_series, n_channels, n_timepoints) at the longest training length; pad
+    shorter series with NaN. It gives `probabilities`, (n_series, n_classes), and `label`,
+    (n_series,). A series with a gap or an infinity gets NaN probabilities, and for its label an
+    empty string, NaN or the integer type's minimum. The metadata lists the `classes` as JSON.
 
     Parameters
     ----------
     estimator : PRISMClassifier, or ALTTransformer with the default statistics and output
+        From a pipeline, pass that step, such as `model["alt"]`.
     path : str or path
     dtype : {"float32", "float64"}
         The type of `X`. A small signal on a large offset needs "float64".

@@ -17,45 +17,56 @@ from tsfeat._core.input import check_fitted
 from tsfeat._core.series import LIMIT
 from tsfeat.alt._estimator import ALTTransformer
 from tsfeat.export._alt import ALTLogits
+from tsfeat.export._labels import label_table
+from tsfeat.export._prism import PRISMLogits
 from tsfeat.prism._estimator import PRISMClassifier
-from tsfeat.prism._network import rebuild_network
+from tsfeat.prism._runtime import plain_torch
+
+_OPSET = 18
+_COARSEST_STEP = 1e-3  # between float32 values at a channel's level, in deviations of its signal
 
 
-class _PRISMLogits(nn.Module):
-    def __init__(self, prism: PRISMClassifier) -> None:
-        super().__init__()
-        self.network = rebuild_network(prism).requires_grad_(False)
-        self.folded = self.network.front.fold()  # so that the file holds only the result
+class _Classifier(nn.Module):
+    """Series in the user's units -> probabilities, and the index of the best class.
 
-    def forward(self, z: Tensor) -> Tensor:
-        return self.network.classify(self.network.front.embed(z, None, self.folded))
+    A graph cannot raise. So a series with a gap, an infinity or no value at all gets NaN, and the
+    index one past the last class. If `padded`, NaN at the end of every channel is padding.
+    """
 
-
-class _Probabilities(nn.Module):
-    """Series in the user's units -> probabilities."""
-
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: Any, *, padded: bool = True) -> None:
         super().__init__()
         is_alt = isinstance(estimator, ALTTransformer)
-        self.logits = ALTLogits(estimator) if is_alt else _PRISMLogits(estimator)
+        self.logits = ALTLogits(estimator) if is_alt else PRISMLogits(estimator)
         self.limit = LIMIT if is_alt else estimator.limit_
         self.center = torch.tensor(estimator.center_[:, None])
         self.gain = torch.tensor(1 / estimator.scale_[:, None])
+        self.padded = padded
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         z = ((x.double() - self.center) * self.gain).float().clamp(-self.limit, self.limit)
-        # A graph cannot raise, so a series with a gap or an infinity gets NaN, not a guess.
-        broken = (x - x).sum(dim=(1, 2)).float()[:, None]
-        return self.logits(z).softmax(dim=1) + broken
+        is_good = (x - x == 0).float()  # false for NaN and infinity
+        lengths = None
+        if self.padded:
+            has_value = (x == x).float().amax(dim=1)  # (n, T)
+            ends = torch.arange(1, x.shape[2] + 1)
+            # A series of only padding keeps its first NaN, and so is refused like a gap.
+            lengths = (has_value.long() * ends).amax(dim=1).clamp(min=1)
+            is_padding = (ends > lengths[:, None])[:, None]
+            z, is_good = z.masked_fill(is_padding, 0), is_good.masked_fill(is_padding, 1)
+        is_bad = is_good.amin(dim=(1, 2)) == 0
+        probabilities = self.logits(z, lengths).softmax(dim=1)
+        best = probabilities.argmax(dim=1).masked_fill(is_bad, probabilities.shape[1])
+        return probabilities.masked_fill(is_bad[:, None], torch.nan), best
 
 
+@plain_torch()
 def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
     require_kind(estimator, (ALTTransformer, PRISMClassifier), "to_onnx")
     check_fitted(estimator)
     dtype = np.dtype(dtype)
     if dtype not in (np.float32, np.float64):
         raise ValueError(f"dtype={dtype} is not valid. Use 'float32' or 'float64'.")
-    coarse = np.spacing(np.abs(estimator.center_).astype(dtype)) > 1e-3 * estimator.scale_
+    coarse = np.spacing(np.abs(estimator.center_).astype(dtype)) > _COARSEST_STEP * estimator.scale_
     if coarse.any() and dtype == np.float32:
         raise ValueError(
             f"Channel {coarse.argmax()} sits at {estimator.center_[coarse.argmax()]:.3g}, where "
@@ -67,15 +78,16 @@ def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
     except ImportError as error:
         raise ImportError("to_onnx needs the onnx extra: pip install onnx onnxscript") from error
 
+    classifier, labels = _Classifier(estimator).eval(), label_table(estimator.classes_)
     shape = (2, estimator.n_channels_in_, estimator.n_timepoints_in_)
     with _quiet():
         program = torch.onnx.export(
-            _Probabilities(estimator).eval(),
+            classifier,
             (torch.from_numpy(np.zeros(shape, dtype)),),
             input_names=["X"],
-            output_names=["probabilities"],
+            output_names=["probabilities", "best_class"],
             dynamic_shapes=({0: "n_series"},),
-            opset_version=18,
+            opset_version=_OPSET,
             dynamo=True,
             verbose=False,
         )
@@ -86,7 +98,7 @@ def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
     for part in [graph, *graph.node, *graph.input, *graph.output, *graph.initializer]:
         del part.metadata_props[:]
     del graph.value_info[:]
-    _add_labels(model, estimator.classes_)
+    _add_labels(model, labels)
     onnx.checker.check_model(model)
     onnx.save(model, path, format="protobuf")
 
@@ -104,18 +116,13 @@ def _quiet() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _add_labels(model: Any, classes: np.ndarray) -> None:
-    """Add the output `label`, and list the classes in the metadata."""
+def _add_labels(model: Any, labels: np.ndarray) -> None:
+    """Replace the output `best_class` by `label`, and list the classes in the metadata."""
     from onnx import helper, numpy_helper
 
-    values = classes if classes.dtype.kind in "biuf" else classes.astype(str).astype(object)
-    table, graph = numpy_helper.from_array(values, "classes"), model.graph
+    table, graph = numpy_helper.from_array(labels, "labels"), model.graph
     graph.initializer.append(table)
-    graph.node.extend(
-        [
-            helper.make_node("ArgMax", ["probabilities"], ["best_class"], axis=1, keepdims=0),
-            helper.make_node("Gather", ["classes", "best_class"], ["label"]),
-        ]
-    )
+    graph.node.append(helper.make_node("Gather", ["labels", "best_class"], ["label"]))
+    graph.output.pop()
     graph.output.append(helper.make_tensor_value_info("label", table.data_type, ["n_series"]))
-    helper.set_model_props(model, {"classes": json.dumps(values.tolist())})
+    helper.set_model_props(model, {"classes": json.dumps(labels[:-1].tolist())})

@@ -32,7 +32,7 @@ class TrainingCurveDisplay(Drawn):
         """Draw the estimator's `history_`. Pass another display's `ax_` to overlay the two."""
         check_kind(estimator, PRISMClassifier)
         losses = [(e["train_loss"], e.get("valid_loss", np.nan)) for e in estimator.history_]
-        train_loss, valid_loss = np.transpose(losses)
+        train_loss, valid_loss = np.reshape(losses, (-1, 2)).T
         return cls(train_loss, valid_loss, name).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:

@@ -1,5 +1,6 @@
 """`PRISMClassifier`. Saved models name this module, so it must not move."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -7,14 +8,16 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 
-from tsfeat._core.checks import check_memory, make_rng
+from tsfeat._core.checks import check_device, check_memory, device_or_cpu, make_rng
 from tsfeat._core.evidence import in_shape_of, target_codes
 from tsfeat._core.input import check_input_features, check_series
-from tsfeat._core.labels import class_weights, encode_groups, encode_labels
-from tsfeat._core.series import LIMIT, Series, channel_scaling
+from tsfeat._core.labels import check_sample_weight, encode_groups, encode_labels
+from tsfeat._core.series import LIMIT, Reader, Series, channel_scaling
 from tsfeat._core.state import fitting, restore_state, saved_state
-from tsfeat.prism._settings import architecture, check_parameters, series_bytes, weight_bytes
-from tsfeat.prism._validation import hold_out
+from tsfeat.prism._memory import check_training_memory, series_bytes
+from tsfeat.prism._records import Architecture, Model, Recipe, Trained
+from tsfeat.prism._selection import make_training_set
+from tsfeat.prism._settings import adapting, check_parameters, read_architecture, read_recipe
 
 # Unscaled values stop here, so that their squares fit in float32.
 _RAW_LIMIT = 1e15
@@ -73,10 +76,12 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     class_weight : dict, "balanced" or None
         Weight of each class's series in the loss.
     callbacks : list of skorch callbacks or None
-        Each fit runs copies of them. They see each label as its index in `classes_`.
+        Each fit runs copies of them. They see each label as its index in `classes_`, and may
+        end training early by raising `KeyboardInterrupt`.
     warm_start : bool
-        Let `fit` start from the fitted weights. It keeps the scaling and `classes_`, and takes
-        data with only some of the classes. The optimiser and its schedule start afresh.
+        Let `fit` start from the fitted weights, with the same scaling and `classes_`. The
+        optimiser and its schedule start afresh. If the data lacks some classes, only the head is
+        trained, in a way that keeps them.
     device : str
         "cpu", "cuda" or "cuda:<index>". Where that GPU is absent, a fitted model uses the CPU.
     random_state : int, numpy generator or None
@@ -93,7 +98,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     filters_ : ndarray of shape (n_channels, len(kernel_sizes) * n_filters, max(kernel_sizes))
         The taps, in the order of `kernel_sizes`; shorter filters are centred between zeros.
     history_ : list of dict
-        Per epoch: "epoch", "train_loss", "valid_loss" if any, and what callbacks record.
+        Per finished epoch: "epoch", "train_loss", "valid_loss" if any, and what callbacks record.
     mean_embedding_ : ndarray of shape (n_channels, embed_dim)
         Over a sample of the training series. `explain` measures from it.
     n_parameters_ : int
@@ -176,7 +181,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.verbose = verbose
         self.random_shift = random_shift
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Train the network. If this fails or is interrupted, the estimator stays as it was.
 
         Parameters
@@ -188,92 +193,127 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             Class labels.
         groups : array-like of shape (n_series,), optional
             Series that `validation_fraction` must keep together, such as one subject's.
+        sample_weight : array-like of shape (n_series,), optional
+            Each series' weight in the loss. Only their ratios matter, and a series of weight zero
+            is left out altogether.
 
         Returns
         -------
         self
         """
         check_parameters(self)
-        rng = make_rng(self.random_state)
+        check_device(self.device)
+        recipe = read_recipe(self)
         resume = bool(self.warm_start) and hasattr(self, "weights_")
         with fitting(self, keep=resume):
             series = check_series(self, X, reset=not resume)
-            codes = self._resume(series, y) if resume else self._start(series, y)
-            held = hold_out(codes, encode_groups(groups, len(codes)), self.validation_fraction, rng)
-            weights = class_weights(self.class_weight, self.classes_, codes[~held])
-            if not (mean_weight := weights[codes[~held]].mean()):
-                raise ValueError("class_weight is zero for every class in y. Make one positive.")
-            self._check_size(series)
-
-            from tsfeat.prism._batches import Reader
-            from tsfeat.prism._inference import infer
-            from tsfeat.prism._training import train
-
-            reader = Reader(series, self.center_, self.scale_, self.limit_, self.device)
-            network, history = train(self, reader, codes, held, weights / mean_weight, rng)
-            self.weights_ = network.arrays()
-            self.filters_ = network.front.filters().detach().cpu().numpy()
-            self.n_parameters_ = sum(weight.numel() for weight in network.parameters())
-            n_usual = np.clip(2**24 // (series.n_channels * series.lengths.max()), 8, 512)
-            sample = series.take(rng.permutation(len(series))[:n_usual])
-            embedding = infer(self, sample, embed=True).mean(axis=0)
-            self.mean_embedding_ = embedding.reshape(series.n_channels, -1)
-            records: list[dict[str, Any]] = [*getattr(self, "history_", []), *history]
-            self.history_ = [{**record, "epoch": i} for i, record in enumerate(records, 1)]
+            if resume:
+                self._check_same_architecture()
+                codes = self._encode_known_labels(y, len(series))
+            else:
+                self.classes_, codes = encode_labels(y, len(series))
+            self._train(series, codes, recipe, groups, sample_weight, resume=resume)
         return self
 
-    def _start(self, series: Series, y: Any) -> np.ndarray:
-        """Learn the classes and the scaling; return each series' class index."""
-        self.classes_, codes = encode_labels(y, len(series))
-        self.architecture_ = architecture(self, series.n_channels, len(self.classes_))
-        if self.standardize:
-            self.center_, self.scale_ = channel_scaling(series)
-        else:
-            self.center_, self.scale_ = np.zeros(series.n_channels), np.ones(series.n_channels)
-        self.limit_ = LIMIT if self.standardize else _RAW_LIMIT
-        return codes
+    def adapt(self, X: Any, y: Any) -> Self:
+        """Return a new classifier for one subject, from a few of their labelled series.
 
-    def _resume(self, series: Series, y: Any) -> np.ndarray:
-        """Check that the fitted network suits this fit; return each series' class index."""
-        asked = architecture(self, series.n_channels, len(self.classes_))
+        This is a short, gentle `warm_start` on a copy, and needs none of the training data. Classes
+        that `y` lacks are kept. The estimator itself is not changed.
+
+        Parameters
+        ----------
+        X : table, 3-D array or list of arrays
+        y : array-like of shape (n_series,)
+            Labels from `classes_`.
+        """
+        series = check_series(self, X, reset=False)
+        codes = self._encode_known_labels(y, len(series))
+        check_parameters(self)
+        recipe = adapting(read_recipe(self))._replace(device=device_or_cpu(self.device))
+        adapted = copy.deepcopy(self)
+        adapted._train(series, codes, recipe, groups=None, sample_weight=None, resume=True)
+        return adapted
+
+    def _train(
+        self,
+        series: Series,
+        codes: np.ndarray,
+        recipe: Recipe,
+        groups: Any,
+        sample_weight: Any,
+        *,
+        resume: bool,
+    ) -> None:
+        rng = make_rng(self.random_state)
+        data = make_training_set(
+            series,
+            self.classes_,
+            codes,
+            encode_groups(groups, len(series)),
+            check_sample_weight(sample_weight, len(series)),
+            self.class_weight,
+            recipe.validation_fraction,
+            rng,
+        )
+        start = self._model() if resume else None
+        if start is None:
+            shape = read_architecture(self, series.n_channels, len(self.classes_))
+            reader = _fit_reader(data.series, self.standardize)
+        else:
+            shape, reader = start.architecture, start.reader
+        check_training_memory(shape, data.series, recipe.batch_size)
+
+        from tsfeat.prism._training import train  # loads torch
+
+        self._store(train(shape, reader, data, recipe, rng, start))
+
+    def _store(self, trained: Trained) -> None:
+        shape, reader, self.weights_, self.mean_embedding_ = trained.model
+        self.architecture_ = shape._asdict()
+        self.center_, self.scale_, self.limit_ = reader.center, reader.scale, reader.limit
+        self.filters_, self.n_parameters_ = trained.filters, trained.n_parameters
+        epochs: list[dict[str, Any]] = [*getattr(self, "history_", []), *trained.history]
+        self.history_ = [{**record, "epoch": i} for i, record in enumerate(epochs, 1)]
+
+    def _model(self) -> Model:
+        reader = Reader(self.center_, self.scale_, self.limit_)
+        shape = Architecture(**self.architecture_)
+        return Model(shape, reader, self.weights_, self.mean_embedding_)
+
+    def _check_same_architecture(self) -> None:
+        asked = read_architecture(self, self.n_channels_in_, len(self.classes_))._asdict()
         changed = {name: old for name, old in self.architecture_.items() if asked[name] != old}
         if changed:
             raise ValueError(
                 f"warm_start=True continues a network that was built with {changed}. Set those "
                 "parameters back, or use warm_start=False to train a new one."
             )
-        labels, codes = encode_labels(y, len(series), min_classes=1)
+
+    def _encode_known_labels(self, y: Any, n_series: int) -> np.ndarray:
+        """Return each series' index into the fitted `classes_`."""
+        labels, codes = encode_labels(y, n_series, min_classes=1)
         known = {label: code for code, label in enumerate(self.classes_.tolist())}
         if new := [label for label in labels.tolist() if label not in known]:
             raise ValueError(
-                f"y has the new classes {new}, but warm_start=True keeps {list(known)}. Remove "
-                "those series, or use warm_start=False to train a new network."
+                f"y has the new classes {new}, but the fitted network has {list(known)}. Remove "
+                "those series, or train a new network by fit with warm_start=False."
             )
         return np.array([known[label] for label in labels.tolist()])[codes]
 
-    def _check_size(self, series: Series) -> None:
-        fixed = weight_bytes(self.architecture_)
-        cure = "Lower embed_dim, n_filters, kernel_sizes or patch_size, or turn off mix_channels."
-        check_memory(fixed, "Training this network", cure)
-        n_rows, longest = min(int(self.batch_size), len(series)), int(series.lengths.max())
-        check_memory(
-            fixed + n_rows * series_bytes(self.architecture_, longest),
-            f"A training step on {n_rows} series of {longest} time points",
-            "Lower batch_size or n_filters, or raise patch_size.",
-        )
-
     def _infer(self, X: Any, *, embed: bool = False) -> np.ndarray:
-        series = check_series(self, X, reset=False)
-        width = series.n_channels * self.architecture_["embed_dim"] if embed else len(self.classes_)
-        needed = series_bytes(self.architecture_, int(series.lengths.max()))
+        series, model = check_series(self, X, reset=False), self._model()
+        shape = model.architecture
+        width = shape.n_channels * shape.embed_dim if embed else shape.n_classes
+        output_bytes = len(series) * width * (4 if embed else 8)
         check_memory(
-            needed + len(series) * width * (4 if embed else 8),
+            series_bytes(shape, int(series.lengths.max())) + output_bytes,
             f"Computing {width} values for each of {len(series)} series",
             "Pass fewer or shorter series at a time, or fit with a lower embed_dim.",
         )
-        from tsfeat.prism._inference import infer
+        from tsfeat.prism._inference import cached_predictor
 
-        return infer(self, series, embed=embed)
+        return cached_predictor(self, model, self.device).run(series, embed=embed)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the pooled embedding, (n_series, n_channels * embed_dim), in float32."""
@@ -307,12 +347,12 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         """
         series = check_series(self, X, reset=False)
         codes = target_codes(self.classes_, target, len(series))
-        longest = int(series.lengths.max())
-        needed = series_bytes(self.architecture_, longest, fused=False)
+        model, longest = self._model(), int(series.lengths.max())
+        needed = series_bytes(model.architecture, longest, fused=False)
         check_memory(needed, f"Explaining {longest:,} time points", "Explain shorter pieces.")
-        from tsfeat.prism._tracing import trace_logits
+        from tsfeat.prism._evidence import trace_logits
 
-        return in_shape_of(X, series, trace_logits(self, series, codes))
+        return in_shape_of(X, series, trace_logits(model, series, codes))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the columns of `transform`: `prism_c<channel>_<dimension>`."""
@@ -332,3 +372,9 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         restore_state(self, state)
+
+
+def _fit_reader(series: Series, standardize: bool) -> Reader:
+    if standardize:
+        return Reader(*channel_scaling(series), LIMIT)
+    return Reader(np.zeros(series.n_channels), np.ones(series.n_channels), _RAW_LIMIT)

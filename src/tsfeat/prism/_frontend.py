@@ -7,13 +7,30 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, pad
 
+from tsfeat._core.threads import make_torch_safe_after_fork
 from tsfeat.prism._fused import PooledTokens, StridedFilter, can_fuse
 from tsfeat.prism._kernels import NORM_EPS
 from tsfeat.prism._layers import Dropout, uniform
 from tsfeat.prism._settings import check_front_end, patch_stride
 
 _FILTER_EPS = 1e-8
-_MOMENTUM = 0.1
+_MOMENTUM = 0.1  # of BatchNorm's running statistics, as in torch
+
+
+class Padded(NamedTuple):
+    """Series that share one tensor."""
+
+    x: Tensor  # (B, C, T)
+    lengths: Tensor | None  # (B,), or None if nothing is padding
+
+
+class _Filtered(NamedTuple):
+    """Series after the filters and the depthwise convolution."""
+
+    z: Tensor  # (C, B, L, F)
+    counts: Tensor  # (B,): the tokens that are not padding
+    is_padded: bool
+    is_fused: bool  # whether the compiled kernels apply
 
 
 class Folded(NamedTuple):
@@ -84,7 +101,8 @@ class PRISM(nn.Module):
         sizes = [size for size in kernel_sizes for _ in range(n_filters)]
         C, F, D = n_channels, len(sizes), embed_dim
 
-        # One vector holds a channel's free taps; an index lays them out as centred filters.
+        # One vector holds all the free taps of a channel. `tap_index` says which of them goes to
+        # each place of each centred filter, and `tap_support` which places a filter covers.
         position = torch.arange(max(sizes)) - max(sizes) // 2
         radius = torch.tensor(sizes)[:, None] // 2
         n_free = radius + 1 if symmetric else 2 * radius + 1
@@ -139,6 +157,7 @@ class PRISM(nn.Module):
             raise ValueError(
                 f"lengths has shape {tuple(lengths.shape)}. Pass one for each of {len(x)} series."
             )
+        make_torch_safe_after_fork()
         return self.embed(x, lengths, self.fold())
 
     def fold(self) -> Folded:
@@ -154,9 +173,24 @@ class PRISM(nn.Module):
         bias = self.pointwise_bias + (shift[:, None] @ self.pointwise)[:, 0]
         return Folded(taps.mT.contiguous(), self.pointwise, bias)
 
+    def count_tokens(self, lengths: Tensor) -> Tensor:
+        """Return the number of tokens in series of these lengths."""
+        return (lengths - self.patch_size).clamp(min=0) // self.stride + 1
+
     def embed(self, x: Tensor, lengths: Tensor | None, folded: Folded) -> Tensor:
         """Do what `forward` does, given the result of `fold`."""
+        return self.embed_parts([Padded(x, lengths)], folded)
+
+    def embed_parts(self, parts: Sequence[Padded], folded: Folded) -> Tensor:
+        """Embed a batch whose parts are padded separately. BatchNorm sees them as one."""
         taps, weight, bias = folded
+        filtered = [self._filter(x, lengths, taps) for x, lengths in parts]
+        if self.batch_norm:
+            weight, bias = self._fold_batch_norm(filtered, weight, bias)
+        embedded = [self._embed_tokens(part, weight, bias) for part in filtered]
+        return embedded[0] if len(embedded) == 1 else torch.cat(embedded)
+
+    def _filter(self, x: Tensor, lengths: Tensor | None, taps: Tensor) -> _Filtered:
         p, n_timepoints = self.patch_size, x.shape[2]
         n_tokens = max(n_timepoints - p, 0) // self.stride + 1
         if lengths is None:
@@ -164,36 +198,37 @@ class PRISM(nn.Module):
         else:
             lengths = lengths.to(x.device, torch.int64)
             x = x.masked_fill(~_before(lengths, n_timepoints)[:, None], 0)
-            counts = ((lengths - p) // self.stride + 1).clamp(1, n_tokens)
+            counts = self.count_tokens(lengths).clamp(max=n_tokens)
         margin = (taps.shape[1] - p) // 2
         x = pad(x, (margin, margin + max(p - n_timepoints, 0)))
 
-        fused = self.fused and can_fuse(x) and taps.dtype == x.dtype
-        if fused:
-            z = StridedFilter.apply(x, counts, self.stride, taps)  # (C, B, L, F)
+        is_fused = self.fused and can_fuse(x) and taps.dtype == x.dtype
+        if is_fused:
+            z = StridedFilter.apply(x, counts, self.stride, taps)
         else:
             z = torch.einsum("bclk,ckf->cblf", x.unfold(2, taps.shape[1], self.stride), taps)
         if self.mix is not None:
             z = torch.einsum("foc,cblf->oblf", self.mix, z).contiguous()
-        if self.batch_norm:
-            weight, bias = self._fold_batch_norm(z, counts, weight, bias)
+        return _Filtered(z, counts, lengths is not None, is_fused)
 
+    def _embed_tokens(self, filtered: _Filtered, weight: Tensor, bias: Tensor) -> Tensor:
+        z, counts, is_padded, is_fused = filtered
         # LayerNorm's weight and bias commute with the mean, so they are applied after it.
-        if fused and self.pool:
+        if is_fused and self.pool:
             masks = self.dropout.draw(z, bias.shape[1])
             pooled = PooledTokens.apply(z, counts, weight, bias, *masks)
             return torch.addcmul(self.norm_bias, pooled, self.norm_weight)
         tokens = torch.einsum("cblf,cfd->cbld", z, weight) + bias[:, None, None]
         tokens = layer_norm(self.dropout(tokens.relu()), bias.shape[1:], eps=NORM_EPS)
         tokens = tokens.transpose(0, 1)  # (B, C, L, D)
-        valid = _before(counts, n_tokens)[:, None, :, None]
+        valid = _before(counts, z.shape[2])[:, None, :, None]
         if not self.pool:
             return (tokens * self.norm_weight[:, None] + self.norm_bias[:, None]) * valid
-        pooled = tokens.mean(2) if lengths is None else (tokens * valid).sum(2) / valid.sum(2)
+        pooled = (tokens * valid).sum(2) / valid.sum(2) if is_padded else tokens.mean(2)
         return torch.addcmul(self.norm_bias, pooled, self.norm_weight)
 
     def _fold_batch_norm(
-        self, z: Tensor, counts: Tensor, weight: Tensor, bias: Tensor
+        self, parts: list[_Filtered], weight: Tensor, bias: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Return the weight and bias of `batch_norm(z @ weight + bias)`, padding left out.
 
@@ -201,8 +236,10 @@ class PRISM(nn.Module):
         """
         mean, variance = self.running_mean, self.running_var
         if self.training:
-            valid, n = _before(counts, z.shape[2]).reshape(-1, 1), counts.sum()
-            z = z.flatten(1, 2)  # (C, B * L, F)
+            valid = torch.cat([_before(part.counts, part.z.shape[2]).flatten() for part in parts])
+            flat = [part.z.flatten(1, 2) for part in parts]
+            z = flat[0] if len(flat) == 1 else torch.cat(flat, dim=1)  # (C, all tokens, F)
+            valid, n = valid[:, None], valid.sum()
             center = (z * valid).sum(1, keepdim=True) / n
             z = (z - center) * valid
             mean = (center @ weight)[:, 0] + bias

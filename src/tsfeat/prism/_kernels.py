@@ -1,8 +1,8 @@
 """The front end's CPU loops, forward and backward, on tiles of tokens that stay in the L1 cache.
 
 Axes: B series, C channels, T time points, L tokens, K folded taps, F filters, D embedding.
-A task is one of `parts` runs of series in one channel. Tasks share no output, so threads may
-split them in any way; a tile never spans two series, so a series' result is its own.
+A task is one of `per_channel` runs of series in one channel. Tasks share no output, so threads may
+split them in any way. A tile never spans two series, so no result depends on the rest of the batch.
 """
 
 from functools import partial
@@ -11,7 +11,7 @@ import numpy as np
 
 from tsfeat._core.compiling import kernel
 
-TILE = 32
+TILE = 32  # tokens: 16 kB at the default width
 NORM_EPS = 1e-5
 
 _plain = partial(kernel, allocates=True)
@@ -20,10 +20,10 @@ _reordered = partial(_plain, fastmath={"reassoc", "contract", "nsz"})
 
 
 @_plain
-def _task(task: int, parts: int, n_series: int) -> tuple[int, int, int]:
+def _task(task: int, per_channel: int, n_series: int) -> tuple[int, int, int]:
     """Return a task's channel, first series and end."""
-    part = task % parts
-    return task // parts, part * n_series // parts, (part + 1) * n_series // parts
+    run = task % per_channel
+    return task // per_channel, run * n_series // per_channel, (run + 1) * n_series // per_channel
 
 
 @_plain
@@ -38,7 +38,7 @@ def _cut_patches(signal: np.ndarray, first: int, stride: int, patches: np.ndarra
 @_plain
 def filter_forward(
     tasks: np.ndarray,
-    parts: int,
+    per_channel: int,
     x: np.ndarray,  # (B, C, padded T)
     counts: np.ndarray,  # (B,) tokens in each series
     stride: int,
@@ -47,7 +47,7 @@ def filter_forward(
 ) -> None:
     patches = np.empty((TILE, taps.shape[1]), np.float32)
     for task in tasks:
-        c, low, high = _task(task, parts, len(counts))
+        c, low, high = _task(task, per_channel, len(counts))
         for b in range(low, high):
             for first in range(0, counts[b], TILE):
                 n = min(TILE, counts[b] - first)
@@ -66,17 +66,17 @@ def _accumulate(total: np.ndarray, term: np.ndarray) -> None:
 @_plain
 def filter_backward(
     tasks: np.ndarray,
-    parts: int,
+    per_channel: int,
     x: np.ndarray,
     counts: np.ndarray,
     stride: int,
     grad_z: np.ndarray,  # (C, B, L, F)
-    grad_taps: np.ndarray,  # added to: (C * parts, F, K)
+    grad_taps: np.ndarray,  # added to: (C * per_channel, F, K)
 ) -> None:
     patches = np.empty((TILE, grad_taps.shape[2]), np.float32)
     term = np.empty_like(grad_taps[0])
     for task in tasks:
-        c, low, high = _task(task, parts, len(counts))
+        c, low, high = _task(task, per_channel, len(counts))
         for b in range(low, high):
             for first in range(0, counts[b], TILE):
                 n = min(TILE, counts[b] - first)
@@ -89,7 +89,7 @@ def filter_backward(
 def _activate(
     h: np.ndarray,  # (n, D): the pointwise product, replaced by dropout(relu(h + bias))
     bias: np.ndarray,  # (D,)
-    pool: np.ndarray,
+    factors: np.ndarray,
     offsets: np.ndarray,  # (n,)
     moments: np.ndarray,  # out: (2, TILE), each token's mean and 1 / deviation
 ) -> None:
@@ -99,7 +99,7 @@ def _activate(
         total = squares = zero
         for d in range(h.shape[1]):
             value = h[t, d] + bias[d]
-            value = (zero if value < zero else value) * pool[start + np.uint64(d)]
+            value = (zero if value < zero else value) * factors[start + np.uint64(d)]
             h[t, d] = value
             total += value
             squares += value * value
@@ -113,12 +113,12 @@ def _activate(
 @_reordered
 def pool_forward(
     tasks: np.ndarray,
-    parts: int,
+    per_channel: int,
     z: np.ndarray,  # (C, B, L, F)
     counts: np.ndarray,  # (B,)
     weight: np.ndarray,  # (C, F, D)
     bias: np.ndarray,  # (C, D)
-    pool: np.ndarray,  # a token's dropout factors are pool[offset : offset + D]
+    factors: np.ndarray,  # of dropout; a token's are factors[offset : offset + D]
     offsets: np.ndarray,  # (C, B, L)
     out: np.ndarray,  # out: (B, C, D)
 ) -> None:
@@ -127,13 +127,13 @@ def pool_forward(
     h, moments = np.empty((TILE, width), np.float32), np.empty((2, TILE), np.float32)
     term, total = np.empty(width, np.float32), np.empty(width)  # float64 across many tiles
     for task in tasks:
-        c, low, high = _task(task, parts, len(counts))
+        c, low, high = _task(task, per_channel, len(counts))
         for b in range(low, high):
             total[:] = 0
             for first in range(0, counts[b], TILE):
                 n = min(TILE, counts[b] - first)
                 np.dot(z[c, b, first : first + n], weight[c], h[:n])
-                _activate(h[:n], bias[c], pool, offsets[c, b, first : first + n], moments)
+                _activate(h[:n], bias[c], factors, offsets[c, b, first : first + n], moments)
                 term[:] = 0
                 for t in range(n):
                     mean, gain = moments[0, t], moments[1, t]
@@ -146,10 +146,10 @@ def pool_forward(
 
 
 @_reordered
-def _deactivate(
+def _activate_backward(
     h: np.ndarray,  # (n, D): what `_activate` left, replaced by the gradient before it
     grad: np.ndarray,  # (D,): of each normalised token, less its mean
-    pool: np.ndarray,
+    factors: np.ndarray,
     offsets: np.ndarray,
     moments: np.ndarray,
     grad_bias: np.ndarray,  # added to: (D,)
@@ -164,7 +164,7 @@ def _deactivate(
     for t in range(len(h)):
         start, mean, gain, slope = np.uint64(offsets[t]), moments[0, t], moments[1, t], slopes[t]
         for d in range(h.shape[1]):
-            value = gain * (grad[d] - (h[t, d] - mean) * slope) * pool[start + np.uint64(d)]
+            value = gain * (grad[d] - (h[t, d] - mean) * slope) * factors[start + np.uint64(d)]
             value = value if h[t, d] > zero else zero
             h[t, d] = value
             grad_bias[d] += value
@@ -173,31 +173,31 @@ def _deactivate(
 @_reordered
 def pool_backward(
     tasks: np.ndarray,
-    parts: int,
+    per_channel: int,
     z: np.ndarray,
     counts: np.ndarray,
     weight: np.ndarray,
     bias: np.ndarray,
-    pool: np.ndarray,
+    factors: np.ndarray,
     offsets: np.ndarray,
     grad: np.ndarray,  # (B, C, D): of each normalised token, less its mean
     grad_z: np.ndarray,  # out: (C, B, L, F)
-    grad_weight: np.ndarray,  # added to: (C * parts, F, D)
-    grad_bias: np.ndarray,  # added to: (C * parts, D)
+    grad_weight: np.ndarray,  # added to: (C * per_channel, F, D)
+    grad_bias: np.ndarray,  # added to: (C * per_channel, D)
 ) -> None:
     """Recompute each tile, which is cheaper than reading it back from memory."""
     h, moments = np.empty((TILE, bias.shape[1]), np.float32), np.empty((2, TILE), np.float32)
     term = np.empty_like(weight[0])
     for task in tasks:
-        c, low, high = _task(task, parts, len(counts))
+        c, low, high = _task(task, per_channel, len(counts))
         transposed = weight[c].T.copy()
         for b in range(low, high):
             for first in range(0, counts[b], TILE):
                 n = min(TILE, counts[b] - first)
                 tile, starts = z[c, b, first : first + n], offsets[c, b, first : first + n]
                 np.dot(tile, weight[c], h[:n])
-                _activate(h[:n], bias[c], pool, starts, moments)
-                _deactivate(h[:n], grad[b, c], pool, starts, moments, grad_bias[task])
+                _activate(h[:n], bias[c], factors, starts, moments)
+                _activate_backward(h[:n], grad[b, c], factors, starts, moments, grad_bias[task])
                 np.dot(h[:n], transposed, grad_z[c, b, first : first + n])
                 np.dot(tile.T, h[:n], term)
                 _accumulate(grad_weight[task], term)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-_POOL_SIZE = 4096
+_N_OFFSETS = 4096  # different dropout masks in one call; an offset must fit in int16
 
 
 def uniform(shape: tuple[int, ...], fan_in: int, generator: torch.Generator | None) -> nn.Parameter:
@@ -25,7 +25,7 @@ class Linear(nn.Module):
 class Dropout(nn.Module):
     """Dropout with one random number per row, not per value.
 
-    Each call draws a fresh pool of keep-or-drop factors, and each row takes a random stretch.
+    Each call draws one long line of keep-or-drop factors, and each row takes a random stretch.
     """
 
     def __init__(self, rate: float, generator: torch.Generator | None) -> None:
@@ -33,15 +33,15 @@ class Dropout(nn.Module):
         self.rate, self.generator = rate, generator
 
     def draw(self, x: Tensor, width: int) -> tuple[Tensor, Tensor]:
-        """Return the pool, and where in it the `width` factors of each row of `x` start."""
+        """Return the factors, and where among them the `width` for each row of `x` start."""
         if not (self.training and self.rate):
             return x.new_ones(width), x.new_zeros(x.shape[:-1], dtype=torch.int16)
-        pool = x.new_empty(_POOL_SIZE + width).bernoulli_(1 - self.rate, generator=self.generator)
+        kept = x.new_empty(_N_OFFSETS + width).bernoulli_(1 - self.rate, generator=self.generator)
         offsets = x.new_empty(x.shape[:-1], dtype=torch.int16)
-        return pool / (1 - self.rate), offsets.random_(_POOL_SIZE, generator=self.generator)
+        return kept / (1 - self.rate), offsets.random_(_N_OFFSETS, generator=self.generator)
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.rate):
             return x
-        pool, offsets = self.draw(x, x.shape[-1])
-        return x * pool.unfold(0, x.shape[-1], 1)[offsets.long()]
+        factors, offsets = self.draw(x, x.shape[-1])
+        return x * factors.unfold(0, x.shape[-1], 1)[offsets.long()]

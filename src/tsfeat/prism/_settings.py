@@ -1,28 +1,28 @@
 """What the parameters allow and imply. Needs no torch, so a mistake is reported at once."""
 
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tsfeat._core.checks import check_device, is_integer, is_one_of, require, require_choice
+from tsfeat._core.checks import is_integer, is_one_of, require, require_choice
+from tsfeat.prism._records import Architecture, Recipe
+
+if TYPE_CHECKING:
+    from tsfeat.prism._estimator import PRISMClassifier
 
 HEADS = ("linear", "mlp", "transformer", "transformer-unpooled")
-HIDDEN_UNITS = 128
+HIDDEN_UNITS = 128  # of the "mlp" head
+PAPER_LEARNING_RATE = 1e-3
 
-_SIZES = ("n_filters", "patch_size", "embed_dim")
 _SWITCHES = ("symmetric", "mix_channels", "batch_norm", "pool_channels")
+# Training lasts for whichever is longer.
 _AUTO_EPOCHS, _AUTO_STEPS = 30, 1000
+_ADAPT_EPOCHS, _ADAPT_STEPS = 10, 50
 
 
 def patch_stride(patch_size: int) -> int:
     return max(1, patch_size // 2)
-
-
-def count_epochs(max_epochs: Any, steps_per_epoch: int) -> int:
-    if max_epochs != "auto":
-        return int(max_epochs)
-    return max(_AUTO_EPOCHS, -(-_AUTO_STEPS // steps_per_epoch))
 
 
 def _require_number(name: str, value: Any, below: float, *, zero: bool = True) -> None:
@@ -56,67 +56,79 @@ def check_front_end(
     _require_number("dropout", dropout, 1)
 
 
-def check_parameters(p: Any) -> None:
-    """Refuse what the `PRISMClassifier` `p` cannot train with."""
-    check_front_end(1, p.kernel_sizes, p.n_filters, p.patch_size, p.embed_dim, p.dropout)
-    require_choice("head", p.head, HEADS)
-    require_choice("lr_schedule", p.lr_schedule, ("cosine", "constant"))
+def check_parameters(prism: "PRISMClassifier") -> None:
+    """Refuse parameters that cannot be trained with. The device is checked by itself."""
+    check_front_end(
+        1, prism.kernel_sizes, prism.n_filters, prism.patch_size, prism.embed_dim, prism.dropout
+    )
+    require_choice("head", prism.head, HEADS)
+    require_choice("lr_schedule", prism.lr_schedule, ("cosine", "constant"))
     for name in (*_SWITCHES, "standardize", "warm_start", "random_shift"):
-        value = getattr(p, name)
+        value = getattr(prism, name)
         require(isinstance(value, bool | np.bool_), name, value, "True or False")
-    if p.pool_channels and p.head == "transformer-unpooled":
+    if prism.pool_channels and prism.head == "transformer-unpooled":
         raise ValueError(
             "head='transformer-unpooled' takes one token per channel, which pool_channels=True "
             "would average away. Use pool_channels=False, or head='transformer'."
         )
-    epochs_ok = is_one_of(p.max_epochs, "auto") or is_integer(p.max_epochs)
-    require(epochs_ok, "max_epochs", p.max_epochs, "'auto' or an integer of 1 or more")
-    require(is_integer(p.batch_size), "batch_size", p.batch_size, "an integer of 1 or more")
-    _require_number("learning_rate", p.learning_rate, np.inf, zero=False)
-    _require_number("weight_decay", p.weight_decay, np.inf)
-    _require_number("label_smoothing", p.label_smoothing, 1)
-    if p.validation_fraction is not None:
-        _require_number("validation_fraction", p.validation_fraction, 1, zero=False)
-    callbacks_ok = p.callbacks is None or isinstance(p.callbacks, list | tuple)
-    require(callbacks_ok, "callbacks", p.callbacks, "None or a list of skorch callbacks")
-    verbose_ok = isinstance(p.verbose, bool) or is_integer(p.verbose, 0)
-    require(verbose_ok, "verbose", p.verbose, "0 or 1")
-    check_device(p.device)
+    epochs_ok = is_one_of(prism.max_epochs, "auto") or is_integer(prism.max_epochs)
+    require(epochs_ok, "max_epochs", prism.max_epochs, "'auto' or an integer of 1 or more")
+    require(is_integer(prism.batch_size), "batch_size", prism.batch_size, "an integer of 1 or more")
+    _require_number("learning_rate", prism.learning_rate, np.inf, zero=False)
+    _require_number("weight_decay", prism.weight_decay, np.inf)
+    _require_number("label_smoothing", prism.label_smoothing, 1)
+    if prism.validation_fraction is not None:
+        _require_number("validation_fraction", prism.validation_fraction, 1, zero=False)
+    callbacks_ok = prism.callbacks is None or isinstance(prism.callbacks, list | tuple)
+    require(callbacks_ok, "callbacks", prism.callbacks, "None or a list of skorch callbacks")
+    verbose_ok = isinstance(prism.verbose, bool) or is_integer(prism.verbose, 0)
+    require(verbose_ok, "verbose", prism.verbose, "0 or 1")
 
 
-def architecture(p: Any, n_channels: int, n_classes: int) -> dict[str, Any]:
-    """Return, as builtins, the arguments that fix the network's shape."""
-    return {
-        "n_channels": n_channels,
-        "n_classes": n_classes,
-        "head": str(p.head),
-        "kernel_sizes": [int(size) for size in p.kernel_sizes],
-        **{name: int(getattr(p, name)) for name in _SIZES},
-        **{name: bool(getattr(p, name)) for name in _SWITCHES},
-    }
+def read_architecture(prism: "PRISMClassifier", n_channels: int, n_classes: int) -> Architecture:
+    """Return the shape that checked parameters ask for, as builtins."""
+    return Architecture(
+        n_channels=n_channels,
+        n_classes=n_classes,
+        head=str(prism.head),
+        kernel_sizes=[int(size) for size in prism.kernel_sizes],
+        n_filters=int(prism.n_filters),
+        patch_size=int(prism.patch_size),
+        embed_dim=int(prism.embed_dim),
+        symmetric=bool(prism.symmetric),
+        mix_channels=bool(prism.mix_channels),
+        batch_norm=bool(prism.batch_norm),
+        pool_channels=bool(prism.pool_channels),
+    )
 
 
-def weight_bytes(shape: dict[str, Any]) -> int:
-    """Estimate the memory that training needs whatever the batch, for an `architecture`."""
-    C, D, p, head = (shape[name] for name in ("n_channels", "embed_dim", "patch_size", "head"))
-    F = shape["n_filters"] * len(shape["kernel_sizes"])
-    n_taps = max(shape["kernel_sizes"]) + p
-    n_weights = C * F * (n_taps + D + C * shape["mix_channels"])
-    if head.startswith("transformer"):
-        n_weights += D * (8 * D + shape["n_classes"])
-    else:
-        n_inputs = D if shape["pool_channels"] else C * D
-        n_weights += n_inputs * (HIDDEN_UNITS if head == "mlp" else shape["n_classes"])
-    # Each weight has a gradient, two moments and a saved copy; folding takes an outer product.
-    return 4 * (5 * n_weights + 3 * C * F * p * n_taps)
+def read_recipe(prism: "PRISMClassifier") -> Recipe:
+    """Return the training that checked parameters ask for."""
+    is_auto = prism.max_epochs == "auto"
+    return Recipe(
+        min_epochs=_AUTO_EPOCHS if is_auto else int(prism.max_epochs),
+        min_steps=_AUTO_STEPS if is_auto else 0,
+        batch_size=int(prism.batch_size),
+        learning_rate=float(prism.learning_rate),
+        lr_schedule=prism.lr_schedule,
+        weight_decay=float(prism.weight_decay),
+        label_smoothing=float(prism.label_smoothing),
+        dropout=float(prism.dropout),
+        random_shift=bool(prism.random_shift),
+        validation_fraction=prism.validation_fraction,
+        callbacks=list(prism.callbacks or []),
+        device=prism.device,
+        verbose=prism.verbose,
+    )
 
 
-def series_bytes(shape: dict[str, Any], n_timepoints: int, *, fused: bool = True) -> int:
-    """Estimate the memory that each series of a batch adds to a training step."""
-    D, p = shape["embed_dim"], shape["patch_size"]
-    F = shape["n_filters"] * len(shape["kernel_sizes"])
-    per_token = F * (2 + 3 * shape["mix_channels"] + 4 * shape["batch_norm"])
-    if not fused:
-        per_token += max(shape["kernel_sizes"]) + p + 6 * D
-    n_tokens = n_timepoints // patch_stride(p) + 1
-    return 4 * shape["n_channels"] * (6 * n_timepoints + n_tokens * per_token + 6 * D)
+def adapting(recipe: Recipe) -> Recipe:
+    """Return the short and gentle form of `recipe` that suits a few series of one subject."""
+    return recipe._replace(
+        min_epochs=_ADAPT_EPOCHS,
+        min_steps=_ADAPT_STEPS,
+        learning_rate=min(recipe.learning_rate, PAPER_LEARNING_RATE),
+        lr_schedule="cosine",
+        validation_fraction=None,
+        callbacks=[],
+    )

@@ -1,214 +1,152 @@
-"""Training through skorch."""
+"""From labelled series to a trained network."""
 
-import copy
-import inspect
-import math
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from skorch import NeuralNetClassifier
-from skorch.callbacks import Callback, EarlyStopping, LRScheduler
 from skorch.dataset import Dataset
 from skorch.helper import predefined_split
-from torch import Tensor, nn
 from tqdm.auto import tqdm
 
-from tsfeat._core.checks import require
-from tsfeat.prism._batches import Batches, Reader, free_bytes
-from tsfeat.prism._callbacks import KeepBest, Progress, WarmCosine
-from tsfeat.prism._fused import kernel_threads
+from tsfeat._core.series import Reader, Series
+from tsfeat.prism._batches import Batches, Loader, free_bytes
+from tsfeat.prism._callbacks import DIVERGED, Progress, make_callbacks
+from tsfeat.prism._inference import Predictor
 from tsfeat.prism._layers import Dropout
+from tsfeat.prism._net import Net
 from tsfeat.prism._network import Network
-from tsfeat.prism._settings import count_epochs, patch_stride
+from tsfeat.prism._records import Architecture, Model, Recipe, Trained, TrainingSet
+from tsfeat.prism._rehearsal import Rehearsal, head_only_rate
+from tsfeat.prism._runtime import kernel_team, plain_torch
+from tsfeat.prism._settings import PAPER_LEARNING_RATE, patch_stride
 
-_DIVERGED = (
-    "Training diverged: the loss or the weights became NaN or infinite. Lower learning_rate or "
-    "weight_decay, and use standardize=True if the values are far from 1."
-)
-
-
-class _Loss(nn.Module):
-    """Smoothed cross-entropy, each series weighted by its class.
-
-    torch's own `weight` divides by the batch's total, which cancels it in small batches, and also
-    tilts the smoothing.
-    """
-
-    weights: Tensor
-
-    def __init__(self, weights: np.ndarray, smoothing: float) -> None:
-        super().__init__()
-        self.register_buffer("weights", torch.tensor(weights, dtype=torch.float32))
-        self.smoothing = smoothing
-
-    def forward(self, scores: Tensor, y: Tensor) -> Tensor:
-        losses = nn.functional.cross_entropy(
-            scores, y, reduction="none", label_smoothing=self.smoothing
-        )
-        return losses @ self.weights[y] / len(y)
+# The mean embedding is taken over about this many values, within these numbers of series.
+_SAMPLE_VALUES, _SAMPLE_SERIES = 2**24, (8, 512)
 
 
-class _Net(NeuralNetClassifier):
-    """skorch's loop with less work per step, and no wait for the device until an epoch ends."""
-
-    def get_default_callbacks(self) -> list[Any]:
-        return []
-
-    def on_train_begin(self, net: Any, **_: Any) -> None:
-        self.least_loss_ = {"train": math.inf, "valid": math.inf}
-
-    def train_step_single(self, batch: Any, **_: Any) -> dict[str, Tensor]:
-        if not self.module_.training:
-            self.module_.train()
-        scores = self.module_(**batch[0])
-        loss = self.criterion_(scores, batch[1])
-        loss.backward()
-        return {"loss": loss.detach(), "y_pred": scores.detach()}
-
-    def run_single_epoch(
-        self, iterator: Any, training: bool, prefix: str, step_fn: Any, **_: Any
-    ) -> None:
-        if iterator is None:
-            return
-        losses, sizes = [], []
-        for batch in iterator:
-            self.notify("on_batch_begin", batch=batch, training=training)
-            step = step_fn(batch)
-            losses.append(step["loss"])
-            sizes.append(len(batch[1]))
-            self.history.record_batch(f"{prefix}_loss", step["loss"])
-            self.history.record_batch(f"{prefix}_batch_size", sizes[-1])
-            self.notify("on_batch_end", batch=batch, training=training, **step)
-        values = torch.stack(losses).tolist()
-        for record, value in zip(self.history[-1]["batches"][-len(values) :], values, strict=True):
-            record[f"{prefix}_loss"] = value
-        loss = float(np.average(values, weights=sizes))
-        if not math.isfinite(loss):
-            raise ValueError(_DIVERGED)
-        self.history.record(f"{prefix}_batch_count", len(values))
-        self.history.record(f"{prefix}_loss", loss)
-        self.history.record(f"{prefix}_loss_best", loss < self.least_loss_[prefix])
-        self.least_loss_[prefix] = min(loss, self.least_loss_[prefix])
-
-    def train_to_end(self, rows: np.ndarray, codes: np.ndarray) -> None:
-        """Do what `fit` does, but let Ctrl-C through."""
-        self.initialize()
-        self.notify("on_train_begin", X=rows, y=codes)
-        try:
-            self.fit_loop(rows, codes)
-        except KeyboardInterrupt:  # which is also how EarlyStopping ends a run
-            stoppers = [cb for _, cb in self.callbacks_ if isinstance(cb, EarlyStopping)]
-            if not any(cb.misses_ == cb.patience for cb in stoppers):
-                raise
-        self.notify("on_train_end", X=rows, y=codes)
-
-
-def _user_callbacks(p: Any) -> list[Any]:
-    """Return copies of the user's callbacks, because fitting changes them."""
-    names: list[Any] = []
-    for item in p.callbacks or []:
-        callback = item[-1] if isinstance(item, tuple | list) and len(item) == 2 else item
-        kind = callback if isinstance(callback, type) else type(callback)
-        require(issubclass(kind, Callback), "callbacks", p.callbacks, "a list of skorch callbacks")
-        if issubclass(kind, LRScheduler) and p.lr_schedule != "constant":
-            raise ValueError(
-                f"lr_schedule={p.lr_schedule!r} would override the LRScheduler callback. Use "
-                "lr_schedule='constant' with it."
-            )
-        default = inspect.signature(kind).parameters.get("monitor")
-        monitor = str(getattr(callback, "monitor", default.default if default else ""))
-        if monitor.startswith("valid_acc") and "valid_acc" not in names:
-            raise ValueError(
-                f"{kind.__name__} monitors {monitor!r}, which nothing records. Put "
-                "EpochScoring('accuracy', name='valid_acc', lower_is_better=False) before it."
-            )
-        names.append(getattr(callback, "name", None))
-        if monitor.startswith("valid_loss") and p.validation_fraction is None:
-            raise ValueError(
-                f"{kind.__name__} monitors {monitor!r}, but nothing is held out. Set "
-                "validation_fraction, or monitor the training loss."
-            )
-    return copy.deepcopy(list(p.callbacks or []))
-
-
-def _start_network(p: Any, rng: np.random.Generator) -> Network:
-    """Build the network, from `weights_` if there are any, with private generators."""
-    first, second = rng.integers(2**63, size=2).tolist()
-    network = Network(torch.Generator().manual_seed(first), float(p.dropout), **p.architecture_)
-    if hasattr(p, "weights_"):
-        network.load_arrays(p.weights_)
-    on_device = torch.Generator(p.device).manual_seed(second)
-    for module in network.modules():
-        if isinstance(module, Dropout):
-            module.generator = on_device
-    return network
-
-
+@plain_torch()
 @torch.inference_mode(False)
 @torch.enable_grad()
 def train(
-    p: Any,
+    shape: Architecture,
     reader: Reader,
-    codes: np.ndarray,
-    held: np.ndarray,
-    class_weights: np.ndarray,
+    data: TrainingSet,
+    recipe: Recipe,
     rng: np.random.Generator,
-) -> tuple[Network, list[dict[str, Any]]]:
-    """Train as the `PRISMClassifier` `p` says, validating on the series marked in `held`.
+    start: Model | None = None,
+) -> Trained:
+    """Train a new network, or go on from `start` and keep the classes that `data` lacks."""
+    network, generator = _make_network(shape, recipe, rng)
+    rehearsal = None
+    if start is not None:
+        network.load_arrays(start.weights)
+        seen = data.codes[~data.held_out & (data.loss_weights > 0)]
+        if len(absent := np.setdiff1d(np.arange(shape.n_classes), seen)):
+            rehearsal = Rehearsal(network, start.mean_embedding, absent, generator)
+            network.train_only_head()
+            recipe = recipe._replace(learning_rate=head_only_rate(network, recipe.learning_rate))
 
-    Returns the network and one record of builtins per epoch.
-    """
-    rows, held_rows = np.flatnonzero(~held), np.flatnonzero(held)
-    steps_per_epoch = -(-len(rows) // p.batch_size)
-    n_epochs = count_epochs(p.max_epochs, steps_per_epoch)
+    history = _run_epochs(network, shape, reader, data, recipe, rehearsal, rng)
+    weights = network.arrays()
+    if not all(np.isfinite(array).all() for array in weights.values()):
+        raise ValueError(DIVERGED)
+    if start is not None and rehearsal is not None:
+        mean_embedding = start.mean_embedding  # the front end is the same, and this saw all classes
+    else:
+        predictor = Predictor(shape, reader, weights, recipe.device)
+        mean_embedding = _mean_embedding(predictor, data.series, rng)
+    return Trained(
+        Model(shape, reader, weights, mean_embedding),
+        filters=network.front.filters().detach().cpu().numpy(),
+        n_parameters=sum(weight.numel() for weight in network.parameters()),
+        history=history,
+    )
+
+
+def _make_network(
+    shape: Architecture, recipe: Recipe, rng: np.random.Generator
+) -> tuple[Network, torch.Generator]:
+    """Return a network on the device, and the private generator for its training there."""
+    weight_seed, training_seed = rng.integers(2**63, size=2).tolist()
+    network = Network(shape, recipe.dropout, torch.Generator().manual_seed(weight_seed))
+    generator = torch.Generator(recipe.device).manual_seed(training_seed)
+    for module in network.modules():
+        if isinstance(module, Dropout):
+            module.generator = generator
+    return network.to(recipe.device), generator
+
+
+def _run_epochs(
+    network: Network,
+    shape: Architecture,
+    reader: Reader,
+    data: TrainingSet,
+    recipe: Recipe,
+    rehearsal: Rehearsal | None,
+    rng: np.random.Generator,
+) -> list[dict[str, Any]]:
+    """Have skorch train `network` in place, and return the history."""
+    rows, held_rows = np.flatnonzero(~data.held_out), np.flatnonzero(data.held_out)
+    steps_per_epoch = -(-len(rows) // recipe.batch_size)
+    n_epochs = max(recipe.min_epochs, -(-recipe.min_steps // steps_per_epoch))
     n_steps = n_epochs * steps_per_epoch
-    callbacks = _user_callbacks(p)
-    split = None
-    if len(held_rows):
-        split = predefined_split(Dataset(held_rows, codes[held_rows]))
-        callbacks.insert(0, KeepBest())
-    if p.lr_schedule == "cosine":
-        callbacks.insert(0, WarmCosine(n_steps))
-    if p.device != "cpu":
-        reader.keep_on_device(free_bytes(p.device) // 2)
+    callbacks = make_callbacks(recipe, n_steps)
+    split = predefined_split(Dataset(held_rows, data.codes[held_rows])) if len(held_rows) else None
 
-    n_starts = patch_stride(int(p.patch_size)) if p.random_shift else 1
-    # Attention is unstable at the fast recipe's rate. Rates as low as the paper's are left alone.
-    slower = [("head.*", {"lr": float(min(p.learning_rate, max(p.learning_rate / 10, 1e-3)))})]
+    loader = Loader(data.series, reader, recipe.device)
+    if recipe.device != "cpu":
+        loader.keep_on_device(free_bytes(recipe.device) // 2)
+    batches = partial(Batches, loader=loader, loss_weights=data.loss_weights)
+    n_starts = patch_stride(shape.patch_size) if recipe.random_shift else 1
 
     with ExitStack() as stack:
-        stack.enter_context(kernel_threads())
-        if p.verbose:
+        stack.enter_context(kernel_team())
+        if recipe.verbose:
             callbacks.append(Progress(stack.enter_context(tqdm(desc="PRISM", total=n_steps))))
-        net = _Net(
-            _start_network(p, rng),
-            criterion=_Loss(class_weights, float(p.label_smoothing)),
-            optimizer=partial(torch.optim.AdamW, weight_decay=float(p.weight_decay), fused=True),
-            lr=float(p.learning_rate),
-            optimizer__param_groups=slower if p.head.startswith("transformer") else [],
+        net = Net(
+            network,
+            rehearsal=rehearsal,
+            criterion=torch.nn.CrossEntropyLoss(
+                reduction="none", label_smoothing=recipe.label_smoothing
+            ),
+            optimizer=partial(torch.optim.AdamW, weight_decay=recipe.weight_decay, fused=True),
+            lr=recipe.learning_rate,
+            optimizer__param_groups=_own_rates(shape.head, recipe.learning_rate),
             max_epochs=n_epochs,
-            batch_size=int(p.batch_size),
-            iterator_train=partial(Batches, reader=reader, rng=rng, n_starts=n_starts),
-            iterator_valid=partial(Batches, reader=reader),
+            batch_size=recipe.batch_size,
+            iterator_train=partial(batches, rng=rng, n_starts=n_starts),
+            iterator_valid=batches,
             train_split=split,
             callbacks=callbacks,
-            classes=np.arange(len(class_weights)),
+            classes=np.arange(shape.n_classes),
             predict_nonlinearity=partial(torch.softmax, dim=-1),
-            device=p.device,
-            verbose=p.verbose,
+            device=recipe.device,
+            verbose=recipe.verbose,
         )
-        net.train_to_end(rows, codes[rows])
-    if not all(weight.isfinite().all() for weight in net.module_.state_dict().values()):
-        raise ValueError(_DIVERGED)
-    history = [
-        {
-            key: value.tolist() if hasattr(value, "tolist") else value
-            for key, value in record.items()
-            if not key.endswith(("batches", "_batch_count", "_best"))
-        }
-        for record in net.history
-    ]
-    return net.module_, history
+        net.fit_interruptibly(rows, data.codes[rows], may_stop=bool(recipe.callbacks))
+    # An epoch that a callback cut short has no loss.
+    return [_as_builtins(epoch) for epoch in net.history if "train_loss" in epoch]
+
+
+def _own_rates(head: str, rate: float) -> list[tuple[str, dict[str, float]]]:
+    """Slow a transformer head: attention is unstable at our rate, though not at the paper's."""
+    if not head.startswith("transformer"):
+        return []
+    return [("head.*", {"lr": min(rate, max(rate / 10, PAPER_LEARNING_RATE))})]
+
+
+def _as_builtins(epoch: dict[str, Any]) -> dict[str, Any]:
+    """Drop skorch's bookkeeping from an epoch's record, and make the rest plain."""
+    return {
+        key: value.tolist() if hasattr(value, "tolist") else value
+        for key, value in epoch.items()
+        if not key.endswith(("batches", "_batch_count", "_best"))
+    }
+
+
+def _mean_embedding(predictor: Predictor, series: Series, rng: np.random.Generator) -> np.ndarray:
+    size = np.clip(_SAMPLE_VALUES // (series.n_channels * series.lengths.max()), *_SAMPLE_SERIES)
+    sample = series.take(rng.permutation(len(series))[:size])
+    return predictor.run(sample, embed=True).mean(axis=0).reshape(series.n_channels, -1)
