@@ -93,6 +93,10 @@ def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
         )
     assert program is not None
     model = program.model_proto
+    if not model.graph.input[0].type.tensor_type.shape.dim[0].dim_param:
+        raise RuntimeError(
+            f"torch {torch.__version__} fixed the number of series in the file. Upgrade torch."
+        )
     # The exporter notes a stack trace, with this machine's paths, on every node.
     graph = model.graph
     for part in [graph, *graph.node, *graph.input, *graph.output, *graph.initializer]:
