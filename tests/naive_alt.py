@@ -1,5 +1,7 @@
 """ALT written out literally, in double precision. It shares no code with the package."""
 
+import itertools
+
 import numpy as np
 
 
@@ -87,3 +89,47 @@ def bank_features(banks, z, slack=0.0):
             out[b, 1] = np.sqrt(wins.mean(axis=1))
             out[b, 2] = np.sqrt((np.maximum(np.abs(v) + slack, 0) * wins).mean(axis=1))
     return out.reshape(-1, banks.panel_size, 3, 8).transpose(0, 2, 3, 1).ravel()
+
+
+def signal(family, z):
+    """What a family's laws read of one standardised series, (n_channels, T)."""
+    z = z.astype(float)
+    if family == "shape":
+        return (z - z.mean(axis=1, keepdims=True)) / (z.std(axis=1, keepdims=True) + 1e-5)
+    if family == "envelope":
+        e = np.abs(np.diff(z, append=z[:, -1:]))
+        e /= e.mean(axis=1, keepdims=True) + 1e-5
+        return np.log(0.1 + np.array([np.convolve(x, [0.25] * 4)[: len(x)] for x in e]))
+    return z
+
+
+def spectrum_features(family, z):
+    size, out = family.segment, []
+    n_fft = 2 ** int(np.ceil(np.log2(size)))
+    taper = np.sin(np.pi * (np.arange(size) + 0.5) / size)
+    last = max(z.shape[1] - size, 0)
+    for x in family.whitening.astype(float) @ z[family.channels]:
+        pieces = [x[t : t + size] for t in [*range(0, last, size // 2), last]]
+        spectra = [np.fft.rfft((p - p.mean()) * taper[: len(p)], n_fft)[1:] for p in pieces]
+        power = np.mean(np.abs(spectra) ** 2, axis=0) / (taper**2).sum()
+        widths = [w for w in (1, 4, 16, 64, 256) if w == 1 or len(power) // w >= 8]
+        widest = power.reshape(-1, widths[-1]).mean(axis=1).repeat(widths[-1])
+        filled = power + widest + max(1e-8 * power.mean(), 1e-10)
+        level = np.log(filled).mean()
+        logs = np.log(np.concatenate([filled.reshape(-1, w).mean(axis=1) for w in widths])) - level
+        out += [*(logs if family.logarithmic else np.exp(logs)), level]
+    return np.array(out)
+
+
+def covariance_features(family, z):
+    out, x = [], z[family.channels].astype(float)
+    for scale, whitening in enumerate(family.whitening):
+        size = 2**scale
+        runs = [x[:, t : t + size].mean(axis=1) for t in range(0, x.shape[1] - size + 1, size)]
+        steps = [whitening @ (b - a) for a, b in itertools.pairwise(runs)] or [np.zeros(len(x))]
+        matrix = np.mean([np.outer(step, step) for step in steps], axis=0)
+        power = matrix.diagonal() + 1e-3
+        for i, j in itertools.combinations_with_replacement(range(len(x)), 2):
+            r = 0.99 * matrix[i, j] / np.sqrt(power[i] * power[j])
+            out.append(np.log(power[i]) if i == j else np.arctanh(r))
+    return np.array(out)

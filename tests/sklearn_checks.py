@@ -13,3 +13,10 @@ EXTRA_CHECKS = [
     estimator_checks.check_set_output_transform_polars,
     estimator_checks.check_global_set_output_transform_polars,
 ]
+
+
+def weights_are_not_repeats(_):
+    """The one check that a randomised estimator fails, as scikit-learn's own forests do."""
+    return {
+        "check_sample_weight_equivalence_on_dense_data": "repeated rows change the random draws"
+    }

@@ -21,12 +21,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from sklearn_checks import EXTRA_CHECKS
+from sklearn_checks import EXTRA_CHECKS, weights_are_not_repeats
 
 from tsfeat import ALTTransformer
 from tsfeat._core.input import check_series
 from tsfeat.alt import _fitting
 from tsfeat.alt._model import run_model
+from tsfeat.alt.readout import _choosing
 from tsfeat.datasets import make_series
 
 PAPER = {"windows": [(9, 5, 1), (25, 4, 2)], "statistics": ["mean-mean", "p5-mean", "p5-kurtosis"]}
@@ -37,7 +38,7 @@ CHECKED = [ALTTransformer(output=output) for output in OUTPUTS] + [
 ]
 
 
-@parametrize_with_checks(CHECKED)
+@parametrize_with_checks(CHECKED, expected_failed_checks=weights_are_not_repeats)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -165,8 +166,9 @@ def test_groups_that_hold_whole_classes_stay_learnable(groups, max_laws):
 
 def test_features_too_many_to_hold_still_give_the_ridge_solution(monkeypatch):
     monkeypatch.setattr(_fitting, "_KEPT_FEATURES", 192 * 400)
-    X, y = make_series(700, n_timepoints=32, noise=1, random_state=0)
-    alt = ALTTransformer(max_laws=64, random_state=0).fit(X, y)
+    X, y = make_series(702, n_timepoints=32, noise=1, random_state=0)
+    monkeypatch.setattr(_choosing, "_PENALTIES", (0.01,))
+    alt = ALTTransformer(max_laws=64, random_state=0, families=["laws"]).fit(X, y)
     x = run_model(replace(alt.model_, readout=None), check_series(alt, X, reset=False))
     ridge = Ridge(alpha=0.01 * x.var(axis=0).sum()).fit(x.astype(float), 2 * np.eye(3)[y] - 1)
     assert_allclose(alt.model_.readout.coef, ridge.coef_, atol=1e-3)
@@ -192,7 +194,11 @@ def test_learn_indices_are_stratified_and_budgets_hold():
     assert 990 <= sum(2 * pool.counts[0].sum() for pool in alt.model_.method.pools) <= 1000
     for budget in (8, 100, 512, 1000):
         alt = ALTTransformer(output="raw", max_laws=budget).fit(X, y)
-        assert 0.85 * budget <= alt.transform(X[:1]).shape[1] / 3 <= budget
+        assert (
+            0.85 * budget
+            <= sum(name.startswith("law") for name in alt.get_feature_names_out()) / 3
+            <= budget
+        )
     assert_array_equal(alt.learn_indices_, np.arange(120))
 
 

@@ -27,19 +27,20 @@ def logits_of_an_average_series(model):
     if isinstance(model, ALTTransformer):  # its scaled features are zero
         readout = model.model_.readout
         return readout.calibration.sharpness * readout.intercept + readout.calibration.shift
-    network = rebuild_network(model)
+    network = rebuild_network(model.architecture_, model.weights_)
     with torch.no_grad():
         return network.classify(torch.tensor(model.mean_embedding_)[None])[0].numpy()
 
 
 @pytest.mark.parametrize(
     ("model", "slack"),
-    [(alt(), 1e-3), (alt(max_laws=100), 1e-3), (prism(), 1e-3), (prism(mix_channels=True), 1e-3)]
+    [(alt(families=[name]), 1e-3) for name in ("shape", "envelope", "spectrum", "covariance")]
+    + [(alt(), 1e-3), (alt(max_laws=100), 1e-3), (prism(), 1e-3), (prism(mix_channels=True), 1e-3)]
     + [(prism(head=head), 0.25) for head in HEADS[1:]],
 )
 def test_evidence_adds_up_to_the_logit(model, slack):
     X, y = make_series(60, 2, 400, random_state=0)
-    ragged = [x[:, : 330 + i] for i, x in enumerate(X)]
+    ragged = [x[:, : 330 + i if i < 58 else 60 - i] for i, x in enumerate(X)]
     logits = model.fit(ragged[:45], y[:45]).decision_function(ragged[45:])
     sums = np.array([evidence.sum() for evidence in model.explain(ragged[45:], target=1)])
     assert np.ptp(sums) > 1
@@ -86,7 +87,7 @@ def test_the_table_of_laws_agrees_with_names_and_features():
 
     raw = alt(output="raw").fit(X, y)
     features = dict(zip(raw.get_feature_names_out(), raw.transform(X[:1])[0], strict=True))
-    assert len(features) == 3 * 2048
+    assert sum(name.startswith("law") for name in features) == 3 * 2048
     # Recompute a plain bank's wins from the table alone.
     banks = raw.model_.method.families[0]
     whole = ~banks.padded[:16] & (np.ptp(banks.parts[:16], axis=1) == 1)

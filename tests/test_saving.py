@@ -74,7 +74,11 @@ def test_a_stored_series_would_be_found():
 
 
 def test_laws_are_stored_by_bank_law_and_tap():
-    family = alt(max_laws=96).fit(X, y).__getstate__()["model_"]["features"]["families"][0]
+    family = (
+        alt(max_laws=96, families=["laws"])
+        .fit(X, y)
+        .__getstate__()["model_"]["features"]["families"][0]
+    )
     assert family["laws"].shape == (12, 4, 5)
     assert family["statistics"] == ["above", "wins", "strength"]
 

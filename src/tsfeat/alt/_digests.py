@@ -3,20 +3,12 @@
 import numpy as np
 
 from tsfeat._core.compiling import kernel
-from tsfeat._core.series import CHUNK_VALUES, Reader, Series
 
 
 def digest(z: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Return a 64-bit hash of each standardised series, (n, n_channels, T), without its padding."""
     out = np.zeros(len(z), dtype=np.uint64)
     _add_hashes(z.view(np.uint32), lengths.copy(), out)
-    return out
-
-
-def digest_series(series: Series, reader: Reader) -> np.ndarray:
-    out = np.empty(len(series), dtype=np.uint64)
-    for rows, part in series.pieces(None, CHUNK_VALUES):
-        out[rows] = digest(reader(part), part.lengths)
     return out
 
 

@@ -1,42 +1,36 @@
 """`ALTTransformer`. Pickles name this module, so it stays where it is."""
 
-from typing import Any, ClassVar, Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from tsfeat._core.checks import (
     check_memory,
-    device_or_cpu,
     is_one_of,
     make_rng,
     require,
     require_choice,
 )
 from tsfeat._core.evidence import in_shape_of, target_codes
-from tsfeat._core.input import check_fitted, check_input_features, check_series
+from tsfeat._core.input import check_input_features, check_series
 from tsfeat._core.labels import class_weights, encode_groups, encode_labels, holds_classes
 from tsfeat._core.series import Series, channel_scaling
-from tsfeat._core.state import fitting, restore_state, saved_state
+from tsfeat._core.state import fitting
+from tsfeat.alt._base import ALTBase
 from tsfeat.alt._fitting import scale_features
-from tsfeat.alt._format1 import migrate
 from tsfeat.alt._method import Method
-from tsfeat.alt._model import Model, run_model
+from tsfeat.alt._model import Model
 from tsfeat.alt._parameters import check_settings, count_threads, progress_bar
-from tsfeat.alt._saving import from_plain, to_plain
-from tsfeat.alt._scaling import Scaling
-from tsfeat.alt._training import describe_training_set
+from tsfeat.alt._training import describe_training_set, drop_unweighted
 from tsfeat.alt._votes import TrainingScores, fit_classes
-from tsfeat.alt._windows import as_triples
-from tsfeat.alt.default import DefaultMethod
-from tsfeat.alt.default._evidence import trace_logits
-from tsfeat.alt.default._names import describe_laws, law_weights
+from tsfeat.alt.default import DefaultMethod, trace_logits
 from tsfeat.alt.paper import PaperMethod, check_statistics
-from tsfeat.alt.readout import Readout, check_size
+from tsfeat.alt.readout import check_size
 
 
 def _votes(alt: "ALTTransformer") -> bool:
@@ -45,13 +39,14 @@ def _votes(alt: "ALTTransformer") -> bool:
     return True
 
 
-class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
+class ALTTransformer(ClassifierMixin, TransformerMixin, ALTBase):
     """Turn series into features through linear laws, and classify them.
 
     A law is the linear relation that a short stretch of a training series most nearly obeys
     (Kurbucz et al., 2025). The default is our extension of that paper: it picks the windows
-    itself, describes each law separately, and sums the result into one vote per class. The
-    paper's own method is `windows=[...], statistics=[...], max_laws=None, output="raw"`.
+    itself, describes each law separately, adds spectra and covariances, lets held-out series
+    choose among these families, and sums the result into one vote per class. The paper's own
+    method is `windows=[...], statistics=[...], max_laws=None, output="raw"`.
 
     To keep labels from leaking, `transform` recognises training series and gives them the votes
     of a read-out that has not seen them. `predict` treats every series alike.
@@ -68,8 +63,8 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
         One column per class, standardised features, or the features as they are. The last two
         only transform, and with `statistics="auto"` need no class labels.
     max_laws : "auto", int or None
-        A total budget. `"auto"` is 2,048, or for the paper's statistics 256 per window, class
-        and channel. None keeps every law, for the paper's statistics only.
+        A total budget, over the families that use laws. `"auto"` is 2,048, or for the paper's
+        statistics 256 per window, class and channel. None keeps every law, for those only.
     learn_size : "auto" or float
         The share of each class that gives laws, at least two series. `"auto"` is 1.0, or 0.25
         for the paper's statistics.
@@ -83,11 +78,17 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
         Seed.
     verbose : int
         1 shows a progress bar.
+    families : "auto" or list of str
+        The descriptions to choose among: "laws", "shape" (laws that ignore gain and offset),
+        "envelope" (laws of the local activity), "spectrum" and "covariance". `"auto"` takes those
+        that the series are long and wide enough for. `["laws"]` is the plain law model.
 
     Attributes
     ----------
     classes_ : ndarray
         The sorted labels, if there were any.
+    family_weights_ : dict
+        With `output="votes"`, each family's share of the read-out, chosen on held-out series.
     learn_indices_ : ndarray
         The training rows that could give laws.
     windows_ : list of (r, l, k)
@@ -111,8 +112,6 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
     ValueError: Window (24, 4, 1) is not valid: ... The nearest valid: (19, 4, 1) and (25, 4, 1).
     """
 
-    __metadata_request__fit: ClassVar = {"groups": True}
-
     def __init__(
         self,
         windows: Any = "auto",
@@ -125,6 +124,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
         device: str = "cpu",
         random_state: Any = None,
         verbose: int = 0,
+        families: Any = "auto",
     ) -> None:
         self.windows = windows
         self.statistics = statistics
@@ -136,8 +136,9 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
+        self.families = families
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None) -> Self:
         """Find the laws, and fit the scaling and the read-out that `output` needs.
 
         Parameters
@@ -149,16 +150,20 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
             Class labels.
         groups : array-like of shape (n_series,), optional
             Subjects or recordings. Give them when series overlap or are augmented copies.
+        sample_weight : array-like of shape (n_series,), optional
+            Each series' weight in the read-out. One of weight zero is left out altogether.
         """
         with fitting(self):
-            self._fit(check_series(self, X, reset=True), y, groups)
+            self._fit(check_series(self, X, reset=True), y, groups, sample_weight)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
+    def fit_transform(
+        self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None
+    ) -> np.ndarray:
         """Return `fit(X, y, groups).transform(X)`, without computing anything twice."""
         with fitting(self):
             series = check_series(self, X, reset=True)
-            known = self._fit(series, y, groups)
+            known = self._fit(series, y, groups, sample_weight)
         return self._transform(series) if known is None else known
 
     def transform(self, X: Any) -> np.ndarray:
@@ -200,28 +205,11 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
         target : label or array-like of labels, optional
             The class to explain, for all series or for each; by default, the predicted one.
         """
-        stages = self._default_stages("explain")
+        stages = self._stages("explain")
         series = check_series(self, X, reset=False)
         codes = target_codes(self.classes_, target, len(series))
-        chunks = trace_logits(*stages, series, codes, count_threads(self.n_jobs))
+        chunks = trace_logits(stages, series, codes, count_threads(self.n_jobs))
         return in_shape_of(X, series, chunks)
-
-    def law_table(self) -> dict[str, Any]:
-        """Describe every law, as columns for `pandas.DataFrame`.
-
-        Returns
-        -------
-        dict
-            `law` (its number in the feature names), `bank`, `window` (r, l, k), `step`, the
-            `channels` that it reads and their `signs`, whether it reads their `slope`, the
-            `class` that gave it, its `taps`, and with `output="votes"` its `weight`: its share of
-            the read-out's squared coefficients.
-        """
-        (banks,) = self._default_method("law_table").families
-        table = describe_laws(banks, getattr(self, "classes_", None))
-        if self.model_.readout is not None:
-            table["weight"] = law_weights(self.model_.readout.coef, banks.shape[0])
-        return table
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name each column by its class, or by its law's window, channels, class and statistic."""
@@ -232,52 +220,54 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
             names = self.model_.method.feature_names(getattr(self, "classes_", None))
         return np.array(names, dtype=object)
 
-    @property
-    def center_(self) -> np.ndarray:
-        return self.model_.method.reader.center
-
-    @property
-    def scale_(self) -> np.ndarray:
-        return self.model_.method.reader.scale
-
-    def _fit(self, series: Series, y: Any, groups: Any) -> np.ndarray | None:
+    def _fit(self, series: Series, y: Any, groups: Any, sample_weight: Any) -> np.ndarray | None:
         """Fit, and return the training series' output if that came about on the way."""
         self._check_output()
-        statistics = check_statistics(self.statistics)
+        votes, statistics = self.output == "votes", check_statistics(self.statistics)
         kind: type[Method] = PaperMethod if statistics else DefaultMethod
-        settings = check_settings(self, statistics, self.learn_size, kind.learn_share)
-        rng, n, votes = make_rng(self.random_state), len(series), self.output == "votes"
-        codes = np.zeros(n, dtype=np.intp)
-        if votes or kind.needs_classes or holds_classes(y):
-            self.classes_, codes = encode_labels(y, n, min_classes=1 + votes)
-        weights = class_weights(self.class_weight, self.classes_, codes) if votes else np.ones(1)
+        settings = check_settings(self, statistics, self.learn_size, kind.learn_share, votes)
+        rng, n = make_rng(self.random_state), len(series)
+        groups = encode_groups(groups, n)
+        rows, series, weights = drop_unweighted(series, sample_weight)
+        codes = self._encode_classes(y, n, rows, needed=votes or kind.needs_classes)
+        by_class = (
+            class_weights(self.class_weight, self.classes_, codes, weights) if votes else None
+        )
         training = describe_training_set(
             series,
             kind.make_reader(*channel_scaling(series)),
             codes,
-            encode_groups(groups, n),
+            weights,
+            None if groups is None else groups[rows],
             settings.learn_share,
             rng,
-            labelled=kind.needs_classes or bool(codes.any()),
         )
-        self.learn_indices_ = training.learn_rows
+        self.learn_indices_ = rows[training.learn_rows]
         self.training_scores_: TrainingScores | None = None
 
-        with progress_bar(self.verbose, "fit", n) as progress:
+        with progress_bar(self.verbose, "fit", len(series)) as progress:
             method = kind.learn(training, settings, rng)
-            self.model_ = Model(method)
-            self.windows_ = list(dict.fromkeys(as_triples(method.windows)))
+            self._keep(Model(method))
             if self.output == "raw":
                 return None
             if votes:
-                check_size(n, method.n_features, len(self.classes_))
-            features = scale_features(method, series, settings, progress, rng, for_readout=votes)
-            self.model_ = features.model
-            if not votes:
-                return features.kept
-            readout, known = fit_classes(features, method.n_features, training, weights, rng)
-        self.model_, self.training_scores_ = Model(method, features.model.scaling, readout), known
-        return known.votes(np.empty((n, len(self.classes_))), training.digests)
+                check_size(len(series), method.blocks, len(self.classes_))
+            features = scale_features(method, training, settings, progress, rng)
+            self.model_, output = features.model, features.kept
+            if by_class is not None:
+                readout, known = fit_classes(features, training, by_class, rng)
+                self.model_, self.training_scores_ = replace(self.model_, readout=readout), known
+                output = known.votes(np.empty((len(series), len(by_class))), training.digests)
+        return output if len(series) == n else None
+
+    def _encode_classes(self, y: Any, n: int, rows: np.ndarray, needed: bool) -> np.ndarray:
+        """Record `classes_`, and return the class of each of `rows`; zeros if there are none."""
+        if not (needed or holds_classes(y)):
+            return np.zeros(len(rows), dtype=np.intp)
+        classes, codes = encode_labels(y, n, min_classes=1)
+        least = 2 if self.output == "votes" else 1
+        self.classes_, codes = encode_labels(classes[codes[rows]], len(rows), min_classes=least)
+        return codes
 
     def _check_output(self) -> None:
         require_choice("output", self.output, ("votes", "scaled", "raw"))
@@ -289,45 +279,19 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
             "classifier that follows",
         )
 
-    def _run(self, series: Series, name: str, known: TrainingScores | None) -> np.ndarray:
-        workers, device = count_threads(self.n_jobs), device_or_cpu(self.device)
-        amend = known.votes if known else None
-        with progress_bar(self.verbose, name, len(series)) as progress:
-            return run_model(self.model_, series, workers, device, progress=progress, amend=amend)
-
     def _transform(self, series: Series) -> np.ndarray:
-        model = self.model_
+        model, known = self.model_, self.training_scores_
         width = model.method.n_features if model.readout is None else 2 * len(self.classes_)
         check_memory(
             4.0 * len(series) * width,
             f"The output for {len(series):,} series",
             "Lower max_laws, use output='votes', or transform fewer series at a time.",
         )
-        return self._run(series, "transform", self.training_scores_)
+        return self._run(series, "transform", model, known and known.votes)
 
     def _logits(self, X: Any) -> np.ndarray:
-        readout, series = self._fitted_readout(), check_series(self, X, reset=False)
-        return readout.calibration.logits(self._run(series, "predict", None))
-
-    def _fitted_readout(self) -> Readout:
-        check_fitted(self)
-        if self.model_.readout is None:
-            raise NotFittedError("This model has no read-out. Fit it with output='votes'.")
-        return self.model_.readout
-
-    def _default_method(self, what: str) -> DefaultMethod:
-        check_fitted(self)
-        if not isinstance(self.model_.method, DefaultMethod):
-            raise ValueError(
-                f"{what} needs statistics='auto': the paper's statistics pool all of a class's "
-                "laws, so no single law has a weight. get_feature_names_out describes the pools."
-            )
-        return self.model_.method
-
-    def _default_stages(self, what: str) -> tuple[DefaultMethod, Scaling, Readout]:
-        readout = self._fitted_readout()
-        assert self.model_.scaling is not None
-        return self._default_method(what), self.model_.scaling, readout
+        readout, series = self._readout(), check_series(self, X, reset=False)
+        return readout.calibration.logits(self._run(series, "predict", self.model_))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -339,9 +303,3 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, BaseEstimator):
             if not (paper and is_one_of(self.output, "raw")):
                 tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        return to_plain(saved_state(self))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        restore_state(self, state, migrate, from_plain)

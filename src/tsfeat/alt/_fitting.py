@@ -8,7 +8,8 @@ import numpy as np
 from tsfeat._core.series import Series
 from tsfeat.alt._method import Method
 from tsfeat.alt._model import Model, run_model
-from tsfeat.alt._training import Settings
+from tsfeat.alt._training import Settings, TrainingSet
+from tsfeat.alt.readout import Block
 
 Progress = Callable[[float], object] | None
 
@@ -25,25 +26,25 @@ class TrainingFeatures:
     progress: Progress
     kept: np.ndarray | None
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
+    def __call__(self, rows: np.ndarray, blocks: list[Block]) -> list[np.ndarray]:
         if self.kept is not None:
-            return self.kept[rows]
+            return [self.kept[rows, block.columns] for block in blocks]
         if self.progress:  # the read-out passes over the series twice
             self.progress(len(rows) / 2)
         workers, device = self.settings.n_workers, self.settings.device
-        return run_model(self.model, self.series, workers, device, rows=rows)
+        features = run_model(self.model, self.series, workers, device, rows=rows)
+        return [np.ascontiguousarray(features[:, block.columns]) for block in blocks]
 
 
 def scale_features(
     method: Method,
-    series: Series,
+    training: TrainingSet,
     settings: Settings,
     progress: Progress,
     rng: np.random.Generator,
-    *,
-    for_readout: bool,
 ) -> TrainingFeatures:
     """Fit the scaling on all the series or, if their features would not fit, on a sample."""
+    series = training.series
     n, d = len(series), method.n_features
     keep = n * d <= _KEPT_FEATURES
     sample = None if keep else rng.choice(n, min(n, max(2, _KEPT_FEATURES // 4 // d)), False)
@@ -55,6 +56,11 @@ def scale_features(
         rows=sample,
         progress=progress if keep else None,
     )
-    scaling, scaled = method.fit_scaling(raw, for_readout, rng)
+    wild = training.wild if sample is None else training.wild[sample]
+    if wild.any() and not wild.all():
+        scaling, _ = method.fit_scaling(raw[~wild], settings.for_readout, rng)
+        scaled = scaling.apply(raw)
+    else:
+        scaling, scaled = method.fit_scaling(raw, settings.for_readout, rng)
     model = Model(method, scaling)
     return TrainingFeatures(model, series, settings, progress, scaled if keep else None)

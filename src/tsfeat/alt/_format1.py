@@ -9,7 +9,7 @@ _LANES = 16  # of format 1, whatever the kernels use now
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
     """Return the state that format 2 would have stored."""
-    state = dict(state)
+    state = state | {"families": "auto"}
     if "laws_" not in state:  # not fitted
         return state
     laws, scaling, readout = state.pop("laws_"), state.pop("scaling_"), state.pop("readout_")
@@ -24,6 +24,7 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
         readout = {
             "coef": readout["coef"],
             "intercept": readout["intercept"],
+            "shares": np.ones(1),
             "calibration": {"sharpness": readout["sharpness"], "shift": readout["shift"]},
         }
         digests, scores = state.pop("training_digests_"), state.pop("training_votes_")

@@ -7,7 +7,7 @@ import numpy as np
 from tsfeat._core.series import Reader
 from tsfeat.alt._scaling import Scaling
 from tsfeat.alt._training import Settings, TrainingSet
-from tsfeat.alt.readout import Readout
+from tsfeat.alt.readout import Block, Readout
 
 
 class Method(Protocol):
@@ -27,6 +27,10 @@ class Method(Protocol):
 
     @property
     def n_features(self) -> int: ...
+
+    @property
+    def blocks(self) -> list[Block]:
+        """How the read-out should divide the features."""
 
     @staticmethod
     def make_reader(center: np.ndarray, scale: np.ndarray) -> Reader:

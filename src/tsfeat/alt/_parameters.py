@@ -12,10 +12,15 @@ from tsfeat._core.threads import count_workers
 from tsfeat.alt._fitting import Progress
 from tsfeat.alt._training import Settings
 from tsfeat.alt._windows import check_windows
+from tsfeat.alt.default import check_families
 
 
 def check_settings(
-    estimator: Any, statistics: list[str] | None, learn_size: Any, auto_share: float
+    estimator: Any,
+    statistics: list[str] | None,
+    learn_size: Any,
+    auto_share: float,
+    for_readout: bool,
 ) -> Settings:
     windows, max_laws, verbose = (
         check_windows(estimator.windows),
@@ -30,7 +35,16 @@ def check_settings(
     valid = isinstance(share, Real) and 0 < float(share) <= 1
     require(valid, "learn_size", learn_size, "'auto' or a share above 0 and at most 1")
     n_workers = count_threads(estimator.n_jobs)
-    return Settings(windows, statistics, max_laws, float(share), n_workers, estimator.device)
+    return Settings(
+        windows,
+        statistics,
+        check_families(estimator.families),
+        max_laws,
+        float(share),
+        for_readout,
+        n_workers,
+        estimator.device,
+    )
 
 
 def count_threads(n_jobs: Any) -> int:

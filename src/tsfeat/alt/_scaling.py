@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from tsfeat._core.compiling import kernel
-from tsfeat.alt.readout import Readout
 
 _LIMIT = 5  # deviations, so that one odd feature cannot dominate a distance
 _LEAST_VARIANCE = 1e-6
@@ -30,16 +29,16 @@ class Scaling:
         limit = np.full(len(mean), _LIMIT)
         return cls(*(array.astype(np.float32) for array in (mean, 1 / deviation, -limit, limit)))
 
-    def apply(self, features: np.ndarray) -> np.ndarray:
-        """Scale float32 features in place, and return them."""
-        _standardise(features, self.center, self.gain, self.low, self.high)
+    def apply(self, features: np.ndarray, columns: slice = slice(None)) -> np.ndarray:
+        """Scale float32 features, which are those `columns`, in place, and return them."""
+        _standardise(
+            features,
+            self.center[columns],
+            self.gain[columns],
+            self.low[columns],
+            self.high[columns],
+        )
         return features
-
-
-def finish(raw: np.ndarray, scaling: Scaling | None, readout: Readout | None) -> np.ndarray:
-    """Take raw features through those of the later stages that are present."""
-    values = raw if scaling is None else scaling.apply(raw)
-    return values if readout is None else readout.scores(values)
 
 
 @kernel

@@ -4,14 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tsfeat._core.labels import stratified_folds
 from tsfeat._core.threads import one_blas_thread
 from tsfeat.alt._digests import look_up
+from tsfeat.alt._fitting import TrainingFeatures
+from tsfeat.alt._folds import make_trial, vote_folds
 from tsfeat.alt._training import TrainingSet
-from tsfeat.alt.readout import Readout, calibrate, fit_ridge
-from tsfeat.alt.readout._ridge import Features
-
-_MANY_SERIES = 5000  # beyond this, five folds lose nothing against ten
+from tsfeat.alt.readout import Problem, Readout, calibrate, fit_readout
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,37 +28,39 @@ class TrainingScores:
 
 
 def fit_classes(
-    features: Features,
-    n_features: int,
+    features: TrainingFeatures,
     training: TrainingSet,
     class_weights: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[Readout, TrainingScores]:
-    codes, groups = training.codes, training.groups
+    codes = training.codes
     n, sizes = len(codes), np.bincount(codes)
     is_member = codes[:, None] == np.arange(len(sizes))
-    # Plain leave-one-out would leak through the intercept; stratified folds do not.
-    n_folds = int(np.clip(np.median(sizes), 2, 10 if n <= _MANY_SERIES else 5))
-    fold = stratified_folds(codes, groups, n_folds, rng)
+    # Halfway to balanced, so that a large penalty does not erase a rare class.
+    totals = np.bincount(codes, training.weights)
+    weights = training.weights / np.sqrt(totals[codes])
+    weights /= weights.mean()
+    fold, together = vote_folds(training, rng)
     targets = np.where(is_member, np.float32(1), np.float32(-1))
-    ridge = fit_ridge(features, n_features, targets, fold)
+    problem = Problem(features, features.model.method.blocks, targets, weights, fold)
+    solution = fit_readout(problem, make_trial(training, weights, rng), rng)
 
-    # A class with few series outside a group could not be recognised without that group.
-    _, cell, inside = np.unique(
-        groups * len(sizes) + codes, return_inverse=True, return_counts=True
-    )
+    # A class with few series beside those held out together could not be recognised without them.
+    cells = together * len(sizes) + codes
+    _, cell, inside = np.unique(cells, return_inverse=True, return_counts=True)
     share = 1 / (1 + sizes[codes] - inside[cell])[:, None]
-    scores = ridge.held_out + share * (ridge.fitted - ridge.held_out)
+    scores = solution.held_out + share * (solution.fitted - solution.held_out)
 
     # A little doubt in the labels keeps the sharpness finite when every vote is right.
     doubt = 1 / (n + 2)
     wanted = np.where(is_member, 1 - doubt, doubt / (len(sizes) - 1))
-    wanted *= class_weights[codes, None] * (class_weights > 0)
+    wanted *= (class_weights[codes] * training.weights)[:, None] * (class_weights > 0)
+    odds = class_weights * totals / np.bincount(codes, weights)  # what the ridge has left undone
     with one_blas_thread():
-        calibration = calibrate(scores, wanted, with_shift=bool(np.ptp(class_weights)))
-    coef = np.ascontiguousarray(ridge.coef, dtype=np.float32)
+        calibration = calibrate(scores, wanted, np.log(np.maximum(odds / odds.max(), 1e-200)))
+    readout = Readout(solution.coef, solution.intercept, calibration, solution.shares)
     digests, first = np.unique(training.digests, return_index=True)
-    return Readout(coef, ridge.intercept, calibration), TrainingScores(digests, scores[first])
+    return readout, TrainingScores(digests, scores[first])
 
 
 def soften(votes: np.ndarray) -> np.ndarray:

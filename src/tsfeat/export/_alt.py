@@ -12,8 +12,8 @@ from tsfeat.alt.default._torch import Network
 class ALTLogits(nn.Module):
     def __init__(self, alt: ALTTransformer) -> None:
         super().__init__()
-        method, scaling, readout = alt._default_stages("to_onnx")
-        self.network = Network(method.families, scaling, readout)
+        method, scaling, readout = alt._stages("to_onnx")
+        self.network = Network(method.in_use(readout), scaling, readout)
         self.full_length = torch.tensor([alt.n_timepoints_in_])
         shift = torch.tensor(readout.calibration.shift)
         self.calibration = replace(readout.calibration, shift=shift)

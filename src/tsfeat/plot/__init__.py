@@ -8,6 +8,7 @@ matplotlib is imported only to draw.
 
 from tsfeat.plot._evidence import EvidenceDisplay
 from tsfeat.plot._filters import FiltersDisplay, filter_distances
+from tsfeat.plot._frequency import FrequencyDisplay
 from tsfeat.plot._laws import LawsDisplay
 from tsfeat.plot._timeline import TimelineDisplay
 from tsfeat.plot._training import TrainingCurveDisplay
@@ -15,6 +16,7 @@ from tsfeat.plot._training import TrainingCurveDisplay
 __all__ = [
     "EvidenceDisplay",
     "FiltersDisplay",
+    "FrequencyDisplay",
     "LawsDisplay",
     "TimelineDisplay",
     "TrainingCurveDisplay",

@@ -58,7 +58,7 @@ class LawsDisplay(Drawn):
         """Draw the heaviest law of each of `n_laws` banks. It needs `output="votes"`."""
         check_kind(estimator, ALTTransformer)
         require(is_integer(n_laws), "n_laws", n_laws, "a positive integer")
-        estimator._fitted_readout()
+        estimator._readout()
         table = estimator.law_table()
         steps, columns = np.unique(table["step"], return_inverse=True)
         weights = np.zeros((estimator.n_channels_in_, len(steps)))

@@ -25,6 +25,7 @@ class _Views(NamedTuple):
 
 
 def draw_banks(
+    name: str,
     series: Series,
     read: Callable[[Series], np.ndarray],
     rows: np.ndarray,
@@ -79,9 +80,7 @@ def draw_banks(
     # Nudged, so that the series that gave a threshold does not tie with it.
     thresholds = responses + 1e-4 * np.abs(responses) + 1e-5
     panels = Panels(grid, n_points, *views, taps, thresholds)
-    return Banks.from_panels(
-        "laws", panels, np.hstack([origins, origins]).astype(np.int32), n_banks
-    )
+    return Banks.from_panels(name, panels, np.hstack([origins, origins]).astype(np.int32), n_banks)
 
 
 def _draw_views(

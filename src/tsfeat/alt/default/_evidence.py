@@ -1,72 +1,112 @@
-"""Tracing votes back to the time points that earned them.
+"""Tracing logits back: to the time points that earned them, or to frequencies.
 
-A vote is a weighted sum of features, and each feature is a mean over positions, or the root of
-one. So a feature's departure from its training mean divides exactly among its positions.
+A logit is a weighted sum of scaled features, so it divides exactly among them. Each family then
+says where its features came from.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
 from tsfeat._core.evidence import contrasts
 from tsfeat._core.series import Series
 from tsfeat._core.threads import in_parallel
-from tsfeat._core.vectors import LANES
 from tsfeat.alt._scaling import Scaling
-from tsfeat.alt.default._kernels import trace
+from tsfeat.alt.default._family import Family, Tracer
 from tsfeat.alt.default._method import DefaultMethod
-from tsfeat.alt.default._panels import position_bounds
+from tsfeat.alt.default._signals import signal_of
 from tsfeat.alt.readout import Readout
 
 _CHUNK_VALUES, _CHUNK_SERIES = 2**18, 32  # several arrays as large as the features are held
+_FEWEST_FREQUENCIES, _MOST_FREQUENCIES = 64, 1024
+
+
+class Stages(NamedTuple):
+    """A model of the default method that has a read-out."""
+
+    method: DefaultMethod
+    scaling: Scaling
+    readout: Readout
+
+
+class _Traced(NamedTuple):
+    family: Family
+    raw: np.ndarray
+    center: np.ndarray
+    effect: np.ndarray  # what a unit of each feature's departure from its center adds to the logit
+    tracer: Tracer
 
 
 def trace_logits(
-    method: DefaultMethod,
-    scaling: Scaling,
-    readout: Readout,
-    series: Series,
-    codes: np.ndarray,
-    n_workers: int,
+    stages: Stages, series: Series, codes: np.ndarray, n_workers: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield rows, and their evidence for the classes in `codes`, (n, n_channels, longest)."""
     chunks = list(series.chunks(_CHUNK_VALUES, _CHUNK_SERIES))
-    jobs = ((method, scaling, readout, series.take(rows), codes[rows]) for rows in chunks)
-    return zip(chunks, in_parallel(_trace_chunk, jobs, n_workers), strict=True)
+    jobs = ((stages, series.take(rows), codes[rows]) for rows in chunks)
+    return zip(chunks, in_parallel(_by_time, jobs, n_workers), strict=True)
 
 
-def _trace_chunk(
-    method: DefaultMethod, scaling: Scaling, readout: Readout, part: Series, codes: np.ndarray
-) -> np.ndarray:
-    (banks,) = method.families
-    z, shape = method.reader(part), (-1, *banks.shape)
-    bounds, kinds = position_bounds(banks.panels, part.lengths)
-    arguments = banks.panels.arguments(z, part.lengths, bounds, kinds)
-    raw = banks.count(arguments)
-    scaled = scaling.apply(raw.copy())
-    logits = readout.calibration.logits(readout.scores(scaled))
+def _by_time(stages: Stages, part: Series, codes: np.ndarray) -> np.ndarray:
+    z = stages.method.reader(part)
+    evidence = np.zeros(z.shape)
+    for traced in _divide(stages, z, part.lengths, codes):
+        evidence += traced.tracer(traced.center, traced.effect)
+    return evidence
+
+
+def evidence_by_frequency(
+    stages: Stages, series: Series, codes: np.ndarray
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Return frequencies, and each family's mean evidence, (n_channels, n_frequencies).
+
+    A feature's evidence goes to the frequencies in proportion to the series' power that it lets
+    through. For the envelope, those are the frequencies of the modulation.
+    """
+    n_bins = (1 << int(series.lengths.max() - 1).bit_length()) // 2
+    finest = [getattr(family, "n_bins", 0) for family in stages.method.families]
+    n_bins = int(np.clip(max(n_bins, *finest), _FEWEST_FREQUENCIES, _MOST_FREQUENCIES))
+    frequencies = fft.rfftfreq(2 * n_bins)
+    families = [family for family, _ in stages.method.in_use(stages.readout)]
+    routes = [(f.channel_shares(series.n_channels), f.passbands(frequencies)) for f in families]
+    found = {f.name: np.zeros((series.n_channels, len(frequencies))) for f in families}
+    for rows, part in series.pieces(None, _CHUNK_VALUES, _CHUNK_SERIES):
+        z = stages.method.reader(part)
+        divided = _divide(stages, z, part.lengths, codes[rows])
+        for (family, raw, center, effect, _), (shares, gains) in zip(divided, routes, strict=True):
+            name = family.name if family.name == "envelope" else "laws"
+            powers = _power(signal_of(name, z, part.lengths), n_bins)
+            for power, totals in zip(powers, effect * (raw - center), strict=True):
+                passed = gains @ power.T  # (feature, channel)
+                found[family.name] += power * ((totals[:, None] * shares / passed).T @ gains)
+    return frequencies, {name: total / len(series) for name, total in found.items()}
+
+
+def _power(z: np.ndarray, n_bins: int) -> np.ndarray:
+    """Return a power spectrum that is positive everywhere, (n, n_channels, n_bins + 1)."""
+    z = np.pad(z.astype(np.float64), [(0, 0), (0, 0), (0, -z.shape[2] % (2 * n_bins))])
+    power = np.square(np.abs(fft.rfft(z.reshape(*z.shape[:2], -1, 2 * n_bins)))).sum(axis=2)
+    return power + 1e-9 * power.mean(axis=2, keepdims=True) + 1e-20
+
+
+def _divide(stages: Stages, z: np.ndarray, lengths: np.ndarray, codes: np.ndarray) -> list[_Traced]:
+    method, scaling, readout = stages
+    families = method.in_use(readout)
+    explained = [family.explain(z, lengths) for family, _ in families]
+    scaled, scores = [], np.zeros((len(z), len(readout.intercept)))
+    for (_, columns), (raw, _) in zip(families, explained, strict=True):
+        scaled.append(scaling.apply(raw.copy(), columns))
+        readout.add_scores(scores, scaled[-1], columns.start)
+    logits = readout.calibration.logits(scores + readout.intercept)
     weights = (contrasts(codes, logits) * readout.calibration.sharpness).astype(np.float32)
 
-    # What a unit of each feature's departure adds to the logit, clipping included
-    departure = raw - scaling.center
-    gain = np.broadcast_to(scaling.gain, raw.shape).copy()
-    np.divide(scaled, departure, out=gain, where=departure != 0)
-    effect = (np.einsum("nk,kd->nd", weights, readout.coef) * gain).reshape(shape)
-    # For the roots, f - center = (f**2 - center**2) / (f + center).
-    center = scaling.center.reshape(shape)
-    effect[:, :, 1:] /= np.maximum((raw.reshape(shape) + center)[:, :, 1:], 1e-12)
-    expected = np.concatenate([center[:, :, :1], center[:, :, 1:] ** 2], axis=2)
-    n_positions = np.diff(bounds, axis=2)[kinds][..., None, : shape[-1]]
-    effect /= np.maximum(n_positions, 1).astype(np.float32)
-    usual = (effect * expected).sum(axis=(2, 3))
-
-    reads = np.abs(banks.panels.mix)
-    shares = reads / np.maximum(reads.sum(axis=1, keepdims=True), 1)
-    steps = np.zeros((*z.shape[:2], z.shape[2] + 1))
-    trace(*arguments, _widen(effect), _widen(usual), shares, steps)
-    return steps[..., :-1].cumsum(axis=2) * (np.arange(z.shape[2]) < part.lengths[:, None, None])
-
-
-def _widen(array: np.ndarray) -> np.ndarray:
-    """Give the lanes without a bank no effect."""
-    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, LANES - array.shape[-1])])
+    divided = []
+    for (family, columns), (raw, tracer), values in zip(families, explained, scaled, strict=True):
+        # Where a feature was clipped, its gain is less than the scaling's.
+        departure = raw - scaling.center[columns]
+        gain = np.broadcast_to(scaling.gain[columns], raw.shape).copy()
+        np.divide(values, departure, out=gain, where=departure != 0)
+        effect = np.einsum("nk,kd->nd", weights, readout.coef[:, columns]) * gain
+        divided.append(_Traced(family, raw, scaling.center[columns], effect, tracer))
+    return divided

@@ -1,26 +1,30 @@
 """The default method, behind the functions that `tsfeat.alt._method` lists."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from tsfeat._core.checks import check_memory, require
 from tsfeat._core.series import LIMIT, Reader
 from tsfeat._core.vectors import LANES
-from tsfeat.alt._scaling import Scaling, finish
+from tsfeat.alt._scaling import Scaling
 from tsfeat.alt._training import Settings, TrainingSet
-from tsfeat.alt._windows import ladder, spread_over
 from tsfeat.alt.default._banks import Banks
-from tsfeat.alt.default._drawing import draw_banks
-from tsfeat.alt.default._kernels import LAWS
-from tsfeat.alt.default._names import bank_names
-from tsfeat.alt.default._screening import useful_channels
-from tsfeat.alt.readout import Readout
+from tsfeat.alt.default._covariance import Covariance
+from tsfeat.alt.default._family import Family
+from tsfeat.alt.default._learning import PRIORS, learn_families
+from tsfeat.alt.default._names import feature_names
+from tsfeat.alt.default._spectrum import Spectrum
+from tsfeat.alt.readout import Block, Readout
 
-_AUTO_BANKS = 256
-_BYTES_PER_LAW = 2000  # while it is drawn
-_FEWEST_SCALES = 4  # even for a small budget
+_KINDS: dict[str, Any] = dict.fromkeys(PRIORS, Banks) | {
+    "spectrum": Spectrum,
+    "covariance": Covariance,
+}
+_HINGES = np.array([[-0.5, -3], [3, 0.5]], dtype=np.float32)
+# In scaled output, a tone has only a few columns with which to be heard among the laws' thousands.
+_PEAK_GAIN, _PEAK_LIMIT = 2, 20
 _POINTS_PER_THREAD = 2**12  # fewer do not pay for waking one
 _POINTS_FOR_TURNS = 2**16  # from here on, smaller chunks even out the threads' work
 
@@ -28,7 +32,7 @@ _POINTS_FOR_TURNS = 2**16  # from here on, smaller chunks even out the threads' 
 @dataclass(frozen=True, eq=False)
 class DefaultMethod:
     reader: Reader
-    families: list[Banks]
+    families: list[Family]
 
     name: ClassVar[str] = "default"
     needs_classes: ClassVar[bool] = False
@@ -36,12 +40,42 @@ class DefaultMethod:
     scaling_type: ClassVar[type[Scaling]] = Scaling
 
     @property
+    def banks(self) -> list[Banks]:
+        """The families that use laws."""
+        return [family for family in self.families if isinstance(family, Banks)]
+
+    @property
     def windows(self) -> np.ndarray:
-        return np.vstack([banks.windows[:: banks.panel_size] for banks in self.families])
+        rows = [banks.windows[:: banks.panel_size] for banks in self.banks]
+        return np.vstack([np.empty((0, 3), dtype=np.int64), *rows])
 
     @property
     def n_features(self) -> int:
-        return sum(family.n_features for family in self.families)
+        return self.blocks[-1].columns.stop
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        blocks, start = [], 0
+        for family in self.families:
+            columns = slice(start, start := start + family.n_features)
+            # A tone lies in a few bands among thousands.
+            sparse = isinstance(family, Spectrum)
+            blocks.append(Block(family.name, columns, PRIORS[family.name], sparse))
+        return blocks
+
+    def in_use(self, readout: Readout | None) -> list[tuple[Family, slice]]:
+        """Return the families that the output depends on, with their columns."""
+        return [
+            (family, block.columns)
+            for i, (family, block) in enumerate(zip(self.families, self.blocks, strict=True))
+            if readout is None or readout.shares[i]
+        ]
+
+    def feature_weights(self, readout: Readout) -> list[np.ndarray]:
+        """Divide each family's share among its features, by their squared coefficients."""
+        squares = np.square(readout.coef, dtype=np.float64).sum(axis=0)
+        parts = [squares[block.columns] for block in self.blocks]
+        return [w * p / (p.sum() or 1) for w, p in zip(readout.shares, parts, strict=True)]
 
     @staticmethod
     def make_reader(center: np.ndarray, scale: np.ndarray) -> Reader:
@@ -49,35 +83,7 @@ class DefaultMethod:
 
     @classmethod
     def learn(cls, training: TrainingSet, settings: Settings, rng: np.random.Generator) -> Self:
-        windows, max_laws = settings.windows, settings.max_laws
-        require(
-            max_laws is not None,
-            "max_laws",
-            max_laws,
-            "'auto' or a positive integer. None, which keeps every law, needs the paper's "
-            "statistics, such as statistics=['p5-mean']: ours make three columns per law",
-        )
-        least = 1 if windows is None else len(windows)
-        n_banks = max(_AUTO_BANKS, LANES * least) if max_laws == "auto" else max_laws // LAWS
-        require(
-            n_banks >= least, "max_laws", max_laws, f"at least {LAWS * least}: a bank per window"
-        )
-        n_laws = n_banks * LAWS
-        check_memory(n_laws * _BYTES_PER_LAW, f"Drawing {n_laws:,} laws", "Lower max_laws.")
-        n_panels = max(-(-n_banks // LANES), least, min(_FEWEST_SCALES, n_banks))
-        series, reader, rows = training.series, training.reader, training.learn_rows
-        if windows is None:
-            windows = ladder(series.lengths)
-        varies = np.isfinite(reader.scale)
-        live = np.flatnonzero(varies | ~varies.any())
-        useful = useful_channels(
-            series, reader, live, training.codes, training.groups, windows, settings.n_workers, rng
-        )
-        panels, size = spread_over(windows, n_panels), n_banks // n_panels
-        codes = training.codes[rows]
-        return cls(
-            reader, [draw_banks(series, reader, rows, codes, panels, size, live, useful, rng)]
-        )
+        return cls(training.reader, learn_families(training, settings, rng))
 
     def fit_scaling(
         self, raw: np.ndarray, for_readout: bool, rng: np.random.Generator
@@ -85,9 +91,12 @@ class DefaultMethod:
         scaling = Scaling.fit(raw)
         if for_readout:
             # Clipping each feature close to its mean, on a random side, lets a linear model bend.
-            limits = np.array([[-0.5, -3], [3, 0.5]], dtype=np.float32)
-            low, high = np.ascontiguousarray(limits[:, rng.integers(2, size=raw.shape[1])])
-            scaling = replace(scaling, low=low, high=high)
+            side = rng.integers(2, size=raw.shape[1])
+            scaling.low[:], scaling.high[:] = _HINGES[:, side]
+        for columns in [block.columns for block in self.blocks if block.sparse]:
+            limit = _HINGES.max() if for_readout else _PEAK_GAIN * _PEAK_LIMIT
+            scaling.low[columns], scaling.high[columns] = -limit, limit
+            scaling.gain[columns] *= 1 if for_readout else _PEAK_GAIN
         return scaling, scaling.apply(raw)
 
     def run(
@@ -98,16 +107,27 @@ class DefaultMethod:
         readout: Readout | None,
         device: str,
     ) -> np.ndarray:
-        if device == "cpu":
-            (banks,) = self.families
-            return finish(banks.features(z, lengths), scaling, readout)
-        from tsfeat.alt.default._torch import Network, run_network
+        families = self.in_use(readout)
+        if device != "cpu":
+            from tsfeat.alt.default._torch import Network, run_network
 
-        return run_network(Network(self.families, scaling, readout), z, lengths, device)
+            return run_network(Network(families, scaling, readout), z, lengths, device)
+        parts = []
+        for family, columns in families:
+            raw = family.features(z, lengths)
+            parts.append(raw if scaling is None else scaling.apply(raw, columns))
+        if readout is None:
+            return np.hstack(parts)
+        scores = np.zeros((len(z), len(readout.intercept)))
+        for part, (_, columns) in zip(parts, families, strict=True):
+            readout.add_scores(scores, part, columns.start)
+        return scores + readout.intercept
 
     def chunk_limits(self, n: int, length: int, n_workers: int, max_values: int) -> tuple[int, int]:
         # The kernels write whole vectors, however few banks a panel has.
-        written = sum(banks.n_features // banks.panel_size * LANES for banks in self.families)
+        written = self.n_features + sum(
+            b.n_features // b.panel_size * (LANES - b.panel_size) for b in self.banks
+        )
         max_rows = max(1, 4 * max_values // written)
         if n_workers > 1 and n * length > _POINTS_PER_THREAD:
             turns = 3 if n * length > _POINTS_FOR_TURNS else 1
@@ -115,12 +135,27 @@ class DefaultMethod:
         return max_values, max_rows
 
     def feature_names(self, classes: np.ndarray | None) -> list[str]:
-        return bank_names(self.families[0], classes)
+        return feature_names(self.families, classes)
 
     def state(self) -> dict[str, Any]:
-        families = [family.state() for family in self.families]
+        families = [_family_state(family) for family in self.families]
         return {"reader": dict(vars(self.reader)), "families": families}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(Reader(**state["reader"]), [Banks.from_state(f) for f in state["families"]])
+        return cls(Reader(**state["reader"]), [_open_family(f) for f in state["families"]])
+
+
+def _family_state(family: Any) -> dict[str, Any]:
+    arrays = {field.name: getattr(family, field.name) for field in fields(family)}
+    return arrays | {"name": family.name, "statistics": list(family.statistics)}
+
+
+def _open_family(state: dict[str, Any]) -> Family:
+    kind = _KINDS.get(state["name"])
+    if kind is None or tuple(state["statistics"]) != kind.statistics:
+        raise ValueError(
+            f"This model uses the statistics {state['statistics']} of the family "
+            f"{state['name']!r}, which this tsfeat does not compute. Upgrade tsfeat to open it."
+        )
+    return kind(**{field.name: state[field.name] for field in fields(kind)})

@@ -8,20 +8,64 @@ from tsfeat.alt._windows import as_triples
 from tsfeat.alt.default._banks import STATISTICS, Banks
 
 
-def bank_names(banks: Banks, classes: np.ndarray | None) -> list[str]:
-    table = describe_laws(banks, classes)
+def feature_names(families: list[Any], classes: np.ndarray | None) -> list[str]:
+    names, n_laws = [], 0
+    for family in families:
+        if isinstance(family, Banks):
+            names += _bank_names(family, classes, n_laws)
+            n_laws += family.origins.size
+        else:
+            names += family.feature_names()
+    return names
+
+
+def _bank_names(banks: Banks, classes: np.ndarray | None, first_law: int) -> list[str]:
+    table, signal = _describe(banks, classes), "" if banks.name == "laws" else f"{banks.name}_"
+    columns = zip(*(table[key] for key in ("window", "slope", "channels", "class")), strict=True)
     stems = [
-        "law{}_r{}l{}k{}_{}ch{}".format(i, *window, "slope_" * slope, "+".join(map(str, channels)))
+        "law{}_r{}l{}k{}_".format(i, *window)
+        + f"{signal}{'slope_' * slope}ch{'+'.join(map(str, channels))}"
         + ("" if classes is None else f"_class{label}")
-        for i, (window, slope, channels, label) in enumerate(
-            zip(*(table[key] for key in ("window", "slope", "channels", "class")), strict=True)
-        )
+        for i, (window, slope, channels, label) in enumerate(columns, first_law)
     ]
     panels = np.reshape(stems, (banks.shape[0], -1))
     return [f"{stem}_{name}" for panel in panels for name in STATISTICS for stem in panel]
 
 
-def describe_laws(banks: Banks, classes: np.ndarray | None) -> dict[str, Any]:
+def law_table(
+    families: list[Any], weights: list[np.ndarray] | None, classes: np.ndarray | None
+) -> dict[str, Any]:
+    """Join the families' laws. `weights` are those of each family's features."""
+    keys = (
+        "law",
+        "family",
+        "bank",
+        "window",
+        "step",
+        "channels",
+        "signs",
+        "slope",
+        "class",
+        "taps",
+    )
+    table: dict[str, Any] = {key: [] for key in keys + ("weight",) * (weights is not None)}
+    for i, banks in enumerate(families):
+        if not isinstance(banks, Banks):
+            continue
+        part = _describe(banks, classes)
+        part["bank"] += len(table["law"]) // banks.shape[2]
+        part["law"] += len(table["law"])
+        if weights is not None:
+            part["weight"] = weights[i].reshape(banks.shape).sum(axis=1).ravel()
+        for key, column in part.items():
+            table[key].extend(column)
+    if weights is not None:
+        table["weight"] = np.array(table["weight"]) / (sum(table["weight"]) or 1)
+    numeric = {"law", "bank", "step", "weight"} | (set() if classes is None else {"class"})
+    return table | {key: np.array(table[key]) for key in numeric & set(table)}
+
+
+def _describe(banks: Banks, classes: np.ndarray | None) -> dict[str, Any]:
     """Return columns with one entry per law, ordered panel, law, bank."""
     n_panels, _, n_laws, size = banks.shape
     panel, law, place = np.indices((n_panels, n_laws, size)).reshape(3, -1)
@@ -30,7 +74,8 @@ def describe_laws(banks: Banks, classes: np.ndarray | None) -> dict[str, Any]:
     sources = [banks.sources[b, used[b]] for b in bank]
     return {
         "law": np.arange(len(bank)),
-        "bank": bank,
+        "family": [banks.name] * len(bank),
+        "bank": bank.copy(),
         "window": [triples[b] for b in bank],
         "step": banks.windows[bank, 1],
         "channels": [tuple((read // 2).tolist()) for read in sources],
@@ -39,9 +84,3 @@ def describe_laws(banks: Banks, classes: np.ndarray | None) -> dict[str, Any]:
         "class": [None] * len(bank) if classes is None else classes[banks.origins[bank, law]],
         "taps": [taps[b, j, : triples[b][1]] for b, j in zip(bank, law, strict=True)],
     }
-
-
-def law_weights(coef: np.ndarray, n_panels: int) -> np.ndarray:
-    squares = np.square(coef, dtype=np.float64).sum(axis=0)
-    per_law = squares.reshape(n_panels, len(STATISTICS), -1).sum(axis=1).ravel()
-    return per_law / (per_law.sum() or 1)

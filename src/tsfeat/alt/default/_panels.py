@@ -1,13 +1,30 @@
 """Banks as the kernels read them: a panel's banks side by side, in the lanes of a vector."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tsfeat._core.vectors import LANES, aligned
 
 _TILE_POINTS = 256  # of a view: 16 kB, half of a first-level cache
+
+
+class Arguments(NamedTuple):
+    """What the kernels `count` and `trace` start with; `count` gives the shapes."""
+
+    z: np.ndarray
+    lengths: np.ndarray
+    kinds: np.ndarray
+    bounds: np.ndarray
+    grid: np.ndarray
+    sources: np.ndarray
+    mix: np.ndarray
+    laws: np.ndarray
+    thresholds: np.ndarray
+    table: np.ndarray
+    smooth: np.ndarray
+    view: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +40,11 @@ class Panels:
     laws: np.ndarray  # (panel, tap, 4, LANES)
     thresholds: np.ndarray  # (panel, 8, LANES)
 
-    def arguments(
-        self, z: np.ndarray, lengths: np.ndarray, bounds: np.ndarray, kinds: np.ndarray
-    ) -> tuple[np.ndarray, ...]:
-        """Return what the kernels `count` and `trace` start with."""
+    def arguments(self, z: np.ndarray, lengths: np.ndarray) -> Arguments:
+        bounds, kinds = position_bounds(self, lengths)
         model = self.grid, self.sources, self.mix, self.laws, self.thresholds
-        work = scratch(z, self.sources.shape[1], self.n_points)
-        return z, lengths.copy(), kinds, bounds, *model, *work
+        table, smooth, view = scratch(z, self.sources.shape[1], self.n_points)
+        return Arguments(z, lengths.copy(), kinds, bounds, *model, table, smooth, view)
 
 
 def to_lanes(array: np.ndarray, panel_size: int) -> np.ndarray:

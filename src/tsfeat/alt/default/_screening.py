@@ -59,7 +59,7 @@ def useful_channels(
     pooled = Series(z.reshape(-1, 1, z.shape[2]), np.repeat(sample.lengths, len(live)))
     every, only = np.arange(len(pooled)), np.zeros(1, dtype=np.intp)
     panels = spread_over(windows, 2)
-    banks = draw_banks(pooled, _as_it_is, every, 0 * every, panels, LANES, only, only, rng)
+    banks = draw_banks("laws", pooled, _as_it_is, every, 0 * every, panels, LANES, only, only, rng)
     same = _moments((labels[:, None] == labels) / np.bincount(labels)[labels])
     common = (banks, sample.lengths, np.bincount(cell), same)
     jobs = ((np.ascontiguousarray(z[:, c : c + 1]), *common) for c in range(len(live)))

@@ -1,15 +1,22 @@
 """The default's inner loops again, in plain torch: for a GPU, and for export to ONNX."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from tsfeat._core.vectors import LANES
 from tsfeat.alt._devices import batch_bytes
 from tsfeat.alt._scaling import Scaling
 from tsfeat.alt.default._banks import Banks
+from tsfeat.alt.default._covariance import Covariance, describe
+from tsfeat.alt.default._family import Family
 from tsfeat.alt.default._kernels import PANEL
 from tsfeat.alt.default._panels import counted_positions
+from tsfeat.alt.default._signals import ENVELOPE_FLOOR, ENVELOPE_POINTS, FLAT
+from tsfeat.alt.default._spectrum import BAND_RATIO, Spectrum, add_floor, place_segments
 from tsfeat.alt.readout import Readout
 
 
@@ -21,10 +28,30 @@ class _Arrays(torch.nn.Module):
             self.register_buffer(name, torch.tensor(np.ascontiguousarray(array)))
 
 
+def _inside(lengths: Tensor, size: int) -> Tensor:
+    """(n, 1, size): one before each length, and zero from there on."""
+    return (torch.arange(size, device=lengths.device) < lengths[:, None, None]).float()
+
+
+def _signal(family: str, z: Tensor, lengths: Tensor) -> Tensor:
+    """The twin of `signal_of`."""
+    if family == "laws":
+        return z
+    inside, n = _inside(lengths, z.shape[2]), lengths[:, None, None].float()
+    if family == "shape":
+        offsets = (z - z[..., :1]) * inside
+        centred = (offsets - offsets.sum(2, keepdim=True) / n) * inside
+        return centred / ((centred.square().sum(2, keepdim=True) / n).sqrt() + FLAT)
+    activity = (pad(z, (0, 1))[..., 1:] - z).abs() * _inside(lengths - 1, z.shape[2])
+    earlier = pad(activity, (ENVELOPE_POINTS - 1, 0))
+    local = sum(earlier[..., t : t + z.shape[2]] for t in range(ENVELOPE_POINTS)) / ENVELOPE_POINTS
+    return (local / (activity.sum(2, keepdim=True) / n + FLAT) + ENVELOPE_FLOOR).log() * inside
+
+
 class BanksTwin(_Arrays):
     def __init__(self, banks: Banks) -> None:
         super().__init__()
-        self.grid = banks.panels.grid.tolist()
+        self.name, self.grid = banks.name, banks.panels.grid.tolist()
         l, step, stride = banks.windows.T
         by_bank = {
             "mix": banks.signs,
@@ -40,13 +67,13 @@ class BanksTwin(_Arrays):
         self.hold(sources=banks.panels.sources)
 
     def forward(self, z: Tensor, lengths: Tensor) -> Tensor:
-        held = self.get_buffer
+        held, z = self.get_buffer, _signal(self.name, z, lengths)
         firsts, stops = counted_positions(
             lengths[:, None, None], held("reach"), held("stride"), held("begin"), held("end"), torch
         )
         times = torch.arange(z.shape[2] + 1, device=z.device)
         last = torch.minimum(times, lengths[:, None, None] - 1).expand(*z.shape[:2], -1)
-        running = torch.nn.functional.pad(z, (1, 0)).double().cumsum(2)
+        running = pad(z, (1, 0)).double().cumsum(2)
         table = torch.stack([running, z.gather(2, last).double()], dim=2).flatten(1, 2)
         panels = []
         for g, (l, step, stride, spacing, gap, hop, _) in enumerate(self.grid):
@@ -72,18 +99,73 @@ class BanksTwin(_Arrays):
         return torch.cat(panels, dim=1)
 
 
+class SpectrumTwin(_Arrays):
+    def __init__(self, spectrum: Spectrum) -> None:
+        super().__init__()
+        self.spectrum = spectrum
+        self.hold(channels=spectrum.channels, whitening=spectrum.whitening)
+        self.hold(taper=spectrum.taper, widest=spectrum.widest)
+
+    def forward(self, z: Tensor, lengths: Tensor) -> Tensor:
+        held, size, n_bins = self.get_buffer, self.spectrum.segment, self.spectrum.n_bins
+        white = held("whitening") @ z.index_select(1, held("channels"))
+        white = pad(white, (0, max(size - z.shape[2], 0)))
+        starts, counts = place_segments(lengths, z.shape[2], size, torch)
+        times = (starts[..., None] + torch.arange(size, device=z.device)).flatten(1)
+        cut = white.gather(2, times[:, None].expand(*white.shape[:2], -1)).unflatten(2, (-1, size))
+        inside = _inside(lengths, size)[:, None]
+        cut = (cut - cut[..., :1]) * inside
+        cut = (cut - cut.sum(3, keepdim=True) / inside.sum(3, keepdim=True)) * inside
+        spectra = torch.fft.rfft(pad(cut * held("taper"), (0, 2 * n_bins - size)))
+        power = torch.view_as_real(spectra)[..., 1:, :].square().sum(4)
+        share = _inside(counts, starts.shape[1]) / counts[:, None, None]
+        bands = [(power * share[..., None]).sum(2)]
+        for _ in self.spectrum.widths[1:]:
+            bands.append(bands[-1].unflatten(2, (-1, BAND_RATIO)).mean(3))
+        whole = bands[0].mean(2, keepdim=True)
+        power = torch.cat([*bands, whole], dim=2)
+        power = add_floor(power + power.index_select(2, held("widest")), whole)
+        return self.spectrum.describe(power, torch)
+
+
+class CovarianceTwin(_Arrays):
+    def __init__(self, covariance: Covariance) -> None:
+        super().__init__()
+        self.hold(channels=covariance.channels, whitening=covariance.whitening)
+        self.hold(rows=covariance.pairs[0], columns=covariance.pairs[1])
+
+    def forward(self, z: Tensor, lengths: Tensor) -> Tensor:
+        held, matrices = self.get_buffer, []
+        shortest = 2 ** len(held("whitening"))  # that still has a step at the coarsest scale
+        runs = pad(z.index_select(1, held("channels")), (0, max(shortest - z.shape[2], 0)))
+        for scale in range(len(held("whitening"))):
+            n_steps = lengths // 2**scale - 1
+            steps = runs[..., 1:] - runs[..., :-1]
+            white = held("whitening")[scale] @ (steps * _inside(n_steps, steps.shape[2]))
+            matrices.append(white @ white.mT / n_steps.clamp(min=1)[:, None, None])
+            runs = (runs[..., :-1] + steps / 2)[..., ::2]
+        return describe(torch.stack(matrices, 1), held("rows"), held("columns"), torch).flatten(1)
+
+
+_TWINS: dict[type, Any] = {Banks: BanksTwin, Spectrum: SpectrumTwin, Covariance: CovarianceTwin}
+
+
 class Network(_Arrays):
     """Standardised series -> raw features, scaled features or scores, as far as it is given."""
 
-    def __init__(self, families: list[Banks], scaling: Scaling | None, readout: Readout | None):
+    def __init__(
+        self, families: list[tuple[Family, slice]], scaling: Scaling | None, readout: Readout | None
+    ) -> None:
+        """Each family comes with its columns in the scaling and the read-out."""
         super().__init__()
-        self.families = torch.nn.ModuleList(BanksTwin(banks) for banks in families)
-        self.n_taps = max(banks.laws.shape[2] for banks in families)
+        self.families = torch.nn.ModuleList(_TWINS[type(f)](f) for f, _ in families)
+        self.n_taps = max(f.laws.shape[2] if isinstance(f, Banks) else 0 for f, _ in families)
         self.scales, self.scores = scaling is not None, readout is not None
+        used = np.r_[tuple(columns for _, columns in families)]
         if scaling is not None:
-            self.hold(**vars(scaling))
+            self.hold(**{name: array[used] for name, array in vars(scaling).items()})
         if readout is not None:
-            self.hold(coef=readout.coef, intercept=readout.intercept)
+            self.hold(coef=readout.coef[:, used], intercept=readout.intercept)
 
     def forward(self, z: Tensor, lengths: Tensor) -> Tensor:
         """`z` is (n, n_channels, T), zero in the padding. `lengths` has n entries, or one."""
@@ -96,7 +178,7 @@ class Network(_Arrays):
 
 def run_network(network: Network, z: np.ndarray, lengths: np.ndarray, device: str) -> np.ndarray:
     network = network.to(device)
-    per_point = 24 * PANEL + 8 * LANES * network.n_taps + 48 * z.shape[1]
+    per_point = 24 * PANEL + 8 * LANES * network.n_taps + 128 * z.shape[1]
     size = max(1, batch_bytes(device) // (per_point * z.shape[2]))
     outputs = []
     for start in range(0, len(z), size):

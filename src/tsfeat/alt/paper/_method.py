@@ -12,14 +12,14 @@ from tsfeat._core.checks import require
 from tsfeat._core.labels import stratified_folds
 from tsfeat._core.series import Reader
 from tsfeat.alt._digests import digest, look_up
-from tsfeat.alt._scaling import Scaling, finish
+from tsfeat.alt._scaling import Scaling
 from tsfeat.alt._training import Settings, TrainingSet
 from tsfeat.alt._windows import as_triples, ladder
 from tsfeat.alt.paper._gathering import gather_pools
 from tsfeat.alt.paper._pools import Pool
 from tsfeat.alt.paper._scaling import LogScaling, fit_log_scaling
 from tsfeat.alt.paper._statistics import pooled_features, reduce_on_cpu
-from tsfeat.alt.readout import Readout
+from tsfeat.alt.readout import Block, Readout
 
 _AUTO_LAWS = 256  # for each window, class and channel
 _RAW_LIMIT = 1e30  # the statistics are of the values as they are, spikes and all
@@ -53,6 +53,10 @@ class PaperMethod:
     def n_features(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def blocks(self) -> list[Block]:
+        return [Block("laws", slice(0, self.n_features))]
+
     @staticmethod
     def make_reader(center: np.ndarray, scale: np.ndarray) -> Reader:
         return Reader(center, np.where(np.isinf(scale), 1.0, scale), _RAW_LIMIT)
@@ -62,6 +66,8 @@ class PaperMethod:
         series, rows, groups = training.series, training.learn_rows, training.groups
         windows, statistics, max_laws = settings.windows, settings.statistics, settings.max_laws
         assert statistics is not None
+        wanted = "'auto' with the paper's statistics, which describe the laws alone"
+        require(settings.families in (None, ["laws"]), "families", settings.families, wanted)
         longest = int(series.lengths.max())
         if windows is None:
             windows = ladder(series.lengths)[1:]
@@ -114,7 +120,8 @@ class PaperMethod:
         raw = pooled_features(
             self.statistics, self.windows, self.pools, self.reader, z, lengths, law_sets, reduce
         )
-        return finish(raw, scaling, readout)
+        values = raw if scaling is None else scaling.apply(raw)
+        return values if readout is None else readout.scores(values)
 
     def chunk_limits(self, n: int, length: int, n_workers: int, max_values: int) -> tuple[int, int]:
         _, n_classes, n_statistics, n_channels = self.shape

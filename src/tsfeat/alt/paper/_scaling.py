@@ -14,8 +14,8 @@ class LogScaling(Scaling):
     unit: np.ndarray  # (window, class, statistic, channel)
     removed: np.ndarray
 
-    def apply(self, features: np.ndarray) -> np.ndarray:
-        return super().apply(_without_level(_logs(features, self.unit), self.removed))
+    def apply(self, features: np.ndarray, columns: slice = slice(None)) -> np.ndarray:
+        return super().apply(_without_level(_logs(features, self.unit), self.removed), columns)
 
 
 def fit_log_scaling(

@@ -27,25 +27,31 @@ class Readout:
     coef: np.ndarray  # (n_targets, n_features), float32
     intercept: np.ndarray  # (n_targets,)
     calibration: Calibration
+    shares: np.ndarray  # (n_blocks,); a block without a share has no coefficients
+
+    def add_scores(self, scores: np.ndarray, features: np.ndarray, first: int = 0) -> None:
+        """Add the scores of the columns from `first` on. Unlike BLAS, it rounds all rows alike."""
+        _dot(features, self.coef, first, scores)
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        """Return `features @ coef.T + intercept`. Unlike BLAS, it rounds each row alike."""
-        scores = np.empty((len(features), len(self.coef)))
-        _dot(features, self.coef, scores)
+        """Return `features @ coef.T + intercept`."""
+        scores = np.zeros((len(features), len(self.coef)))
+        self.add_scores(scores, features)
         return scores + self.intercept
 
 
 @kernel
-def _dot(features: np.ndarray, coef: np.ndarray, scores: np.ndarray) -> None:
+def _dot(features: np.ndarray, coef: np.ndarray, first: int, scores: np.ndarray) -> None:
     n, d = features.shape
     whole = d - d % (4 * LANES)
     for top in range(0, n, _CACHED_ROWS):
         for c in range(len(coef)):
+            start = c * coef.shape[1] + first
             for i in range(top, min(top + _CACHED_ROWS, n)):
                 sums = full(np.float32(0), 4)
                 for j in range(0, whole, 4 * LANES):
-                    sums = fma(load(features, i * d + j, 4), load(coef, c * d + j, 4), sums)
+                    sums = fma(load(features, i * d + j, 4), load(coef, start + j, 4), sums)
                 score = np.float64(total(sums))
                 for j in range(whole, d):
-                    score += features[i, j] * coef[c, j]
-                scores[i, c] = score
+                    score += features[i, j] * coef[c, first + j]
+                scores[i, c] += score

@@ -1,0 +1,67 @@
+"""Which series are held out together: when choosing, and for the training votes."""
+
+import numpy as np
+
+from tsfeat._core.labels import stratified_folds
+from tsfeat.alt._training import TrainingSet
+from tsfeat.alt.readout import Trial, thin
+
+_TRIAL_SERIES = 800  # enough to choose on, and cheap beside the final solve
+_TRIAL_FOLDS = 5
+_FEW_SERIES = 500  # beyond this, five folds lose nothing against ten
+_ENOUGH_GROUPS = 10
+
+
+def make_trial(training: TrainingSet, weights: np.ndarray, rng: np.random.Generator) -> Trial:
+    """Folds that ask what will carry over to new subjects.
+
+    Without groups they are runs of each class in row order: rows usually come by subject and
+    time, so that nearly holds subjects out.
+    """
+    rows, weights = thin(weights, _TRIAL_SERIES, rng)
+    codes = training.codes[rows]
+    groups = np.unique(training.groups[rows], return_inverse=True)[1]
+    if training.has_groups and groups.any():
+        # With more folds than a class has groups, each would upset the balance of the classes.
+        n_folds = int(np.clip(np.median(_spread(codes, groups)).round(), 2, _TRIAL_FOLDS))
+        fold = stratified_folds(codes, groups, n_folds, rng)
+        return Trial(rows, weights, fold)
+    _, first, copies = np.unique(training.copies[rows], return_index=True, return_inverse=True)
+    fold = _runs(codes, _count_folds(codes, _TRIAL_FOLDS))[first[copies]]
+    return Trial(rows, weights, fold)
+
+
+def vote_folds(training: TrainingSet, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return each series' fold, and the sets of series that were kept together.
+
+    Votes must serve the classifier that follows. Without the few groups that hold most of a
+    class, a fit gives that class useless or even reversed votes; so then groups are split.
+    """
+    codes, together = training.codes, np.arange(len(training.codes))
+    if _spread(codes, training.groups).min() >= _ENOUGH_GROUPS:
+        together = training.groups
+    elif (_spread(codes, training.copies) >= np.minimum(np.bincount(codes), 2)).all():
+        together = training.copies
+    # Plain leave-one-out would leak through the intercept; stratified folds do not.
+    n_folds = _count_folds(codes, 10 if len(codes) <= _FEW_SERIES else 5)
+    return stratified_folds(codes, together, n_folds, rng), together
+
+
+def _spread(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Over how many groups each class is spread: one over the sum of their squared shares."""
+    n_classes = codes.max() + 1
+    cells, sizes = np.unique(groups * n_classes + codes, return_counts=True)
+    return np.bincount(codes) ** 2 / np.maximum(np.bincount(cells % n_classes, sizes**2.0), 1)
+
+
+def _count_folds(codes: np.ndarray, most: int) -> int:
+    return int(np.clip(np.median(np.bincount(codes)), 2, most))
+
+
+def _runs(codes: np.ndarray, n_folds: int) -> np.ndarray:
+    """Cut each class, in row order, into `n_folds` runs."""
+    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    rank = np.empty(len(codes), dtype=np.intp)
+    rank[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    # Classes start in different folds, so that small ones do not crowd the first.
+    return (rank * n_folds // sizes[codes] + codes) % n_folds

@@ -1,0 +1,67 @@
+"""Ridge regression through the n x n kernel, for fewer rows than features.
+
+All products in this folder go through scipy's BLAS. numpy ships another, and two pools of waiting
+threads slow each other down.
+"""
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from tsfeat.alt.readout._algebra import absolute_penalty, factorise, product, solve
+
+
+class KernelRidge:
+    """One factorisation for each penalty gives the fit, and the fits without any set of rows.
+
+    With `A` the inverse of `K + penalty / weights` and `a` its row sums, the dual coefficients are
+    `M @ targets`, where `M = A - a a' / sum(a)`. The residuals of a fit that leaves a fold out
+    are `inv(M[fold, fold])` times that fold's dual coefficients.
+    """
+
+    def __init__(self, x: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
+        """`x` is centred in place."""
+        self.mean = product(x, weights[:, None] / weights.sum())[:, 0]
+        x -= self.mean
+        self.x, self.weights = x, weights
+        self.level = np.average(targets, axis=0, weights=weights)
+        self.targets = targets - self.level
+        self.kernel = blas.ssyrk(1.0, x.T, trans=1, lower=1)
+        self.variance = float(np.average(self.kernel.diagonal(), weights=weights))
+        self._solved: dict[float, tuple[np.ndarray, ...]] = {}
+
+    def _solve(self, penalty: float) -> tuple[np.ndarray, ...]:
+        """Return the inverse of the Cholesky factor, `a`, the dual coefficients and the offset."""
+        if penalty not in self._solved:
+            n = len(self.x)
+            matrix = self.kernel.copy(order="F")
+            size = absolute_penalty(penalty, n, self.variance)
+            matrix[np.diag_indices(n)] += size / self.weights
+            factor = factorise(matrix)
+            solved = solve(factor, np.column_stack([self.targets, np.ones(n)]))
+            a = solved[:, -1]
+            offset = solved[:, :-1].sum(axis=0) / a.sum()  # zero, but for rounding
+            inverse, _ = lapack.strtri(factor, lower=1, overwrite_c=1)
+            self._solved[penalty] = inverse, a, solved[:, :-1] - np.outer(a, offset), offset
+        return self._solved[penalty]
+
+    def coefficients(self, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the coefficients, (n_features, n_targets), and the intercept."""
+        _, _, dual, offset = self._solve(penalty)
+        coef = product(self.x, dual)
+        return coef, self.level + offset - (self.mean[:, None] * coef).sum(axis=0, dtype=float)
+
+    def fitted(self, penalty: float) -> np.ndarray:
+        size = absolute_penalty(penalty, len(self.x), self.variance)
+        return self.level + self.targets - self._solve(penalty)[2] * size / self.weights[:, None]
+
+    def held_out(self, penalty: float, folds: list[np.ndarray]) -> np.ndarray:
+        """Return each row's scores from the fit without its fold."""
+        if len(folds) == 1:
+            return self.fitted(penalty)
+        inverse, a, dual, _ = self._solve(penalty)
+        scores, unit = self.level + self.targets, (a / np.sqrt(a.sum())).astype(np.float32)
+        for rows in folds:
+            block = blas.ssyrk(1.0, inverse.T[rows].T, trans=1, lower=1)
+            block = blas.ssyr(-1.0, unit[rows], a=block, lower=1, overwrite_a=1)
+            scores[rows] -= solve(factorise(block), dual[rows])
+        return scores

@@ -1,0 +1,59 @@
+"""What the read-out is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Block:
+    """A run of features that gets a ridge regression of its own."""
+
+    name: str
+    columns: slice
+    prior: float = 1.0  # its share of the mix, as far as the data do not say otherwise
+    sparse: bool = False  # whether a few of its features are likely to hold all that matters
+
+    @property
+    def width(self) -> int:
+        return self.columns.stop - self.columns.start
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    features: Callable[[np.ndarray, list[Block]], list[np.ndarray]]  # rows -> fresh arrays
+    blocks: list[Block]
+    targets: np.ndarray  # (n, n_targets), of about unit size
+    weights: np.ndarray  # (n,), positive, with a mean of one
+    fold: np.ndarray  # (n,), for the held-out scores that are returned
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The rows on which penalties and shares are chosen."""
+
+    rows: np.ndarray  # sorted
+    weights: np.ndarray
+    fold: np.ndarray
+
+
+def split(fold: np.ndarray) -> list[np.ndarray]:
+    """Return the rows of each fold that has any."""
+    return [np.flatnonzero(fold == f) for f in np.unique(fold)]
+
+
+def thin(weights: np.ndarray, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return about `size` rows, sorted, and weights with which they stand for all the rows.
+
+    Heavy rows, such as those of a rare class, are the likeliest to be kept.
+    """
+    if len(weights) <= size:
+        return np.arange(len(weights)), weights
+    chances = np.minimum(weights * size / weights.sum(), 1)
+    if (unsure := chances < 1).any():  # these share out what the sure rows could not use
+        chances[unsure] *= (size - np.count_nonzero(~unsure)) / chances[unsure].sum()
+    chances = np.minimum(chances, 1)
+    rows = np.flatnonzero(rng.random(len(weights)) < chances)
+    kept = weights[rows] / chances[rows]
+    return rows, kept / kept.mean()

@@ -1,0 +1,64 @@
+"""The read-out, against scikit-learn's ridge refitted without each fold."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import Ridge
+
+from tsfeat.alt.readout import Block, Problem, Trial, _choosing, fit_readout, thin
+
+
+def solve(x, blocks, targets, weights, fold, trial_rows=None):
+    rng, rows = np.random.default_rng(0), np.arange(len(x)) if trial_rows is None else trial_rows
+    x = x.astype(np.float32)
+    problem = Problem(lambda r, bs: [x[r, b.columns] for b in bs], blocks, targets, weights, fold)
+    return fit_readout(problem, Trial(rows, weights[rows], fold[rows]), rng)
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("n", "d"), [(40, 70), (70, 20), (600, 700)])
+def test_a_block_equals_refitting_without_each_fold(n, d, weighted, sampled, monkeypatch):
+    monkeypatch.setattr(_choosing, "_PENALTIES", (0.1,))
+    rng = np.random.default_rng(0)
+    x, targets = rng.normal(size=(n, d)) + 0.3, np.sign(rng.normal(size=(n, 3)) + 0.5)
+    weights, fold = rng.uniform(0.1, 3, n) if weighted else np.ones(n), rng.permutation(n) % 3
+    weights /= weights.mean()
+    rows = np.arange(0, n, 2) if sampled else None
+    found = solve(x, [Block("x", slice(0, d))], targets, weights, fold, rows)
+    ridge = Ridge(alpha=0.1 * np.trace(np.cov(x.T, aweights=weights, ddof=0)))
+    expected = ridge.fit(x, targets, weights).predict(x)
+    assert_allclose(x @ found.coef.T + found.intercept, expected, atol=1e-3)
+    assert_allclose(found.fitted, expected, atol=1e-3)
+    for out in (fold == f for f in range(3)):
+        ridge.fit(x[~out], targets[~out], weights[~out])
+        assert_allclose(found.held_out[out], ridge.predict(x[out]), atol=2e-3)
+
+
+def test_the_share_goes_to_the_block_that_predicts():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 60))
+    blocks = [Block("noise", slice(0, 30), prior=6), Block("signal", slice(30, 60), prior=1)]
+    found = solve(x, blocks, x[:, 30:33], np.ones(600), np.arange(600) % 5)
+    assert found.shares[1] > 0.55
+    assert found.shares.sum() == pytest.approx(1)
+
+
+def test_a_sparse_block_finds_its_few_features_and_does_not_leak():
+    rng = np.random.default_rng(0)
+    x, targets = rng.normal(size=(200, 3000)), rng.choice([-1.0, 1], (200, 1))
+    arguments = [Block("x", slice(0, 3000), sparse=True)], targets, np.ones(200), np.arange(200) % 5
+    before = solve(x, *arguments)
+    assert np.mean(np.sign(before.held_out) == targets) < 0.6 < np.mean(before.fitted * targets > 0)
+    x[:, 7] += 2 * targets[:, 0]
+    assert np.mean(np.sign(solve(x, *arguments).held_out) == targets) > 0.93
+
+
+def test_thinning_keeps_heavy_rows_and_the_weighted_mean():
+    rng = np.random.default_rng(0)
+    rare = np.arange(20_000) < 100
+    weights = np.where(rare, 50.0, 1)
+    rows, kept = thin(weights, 800, rng)
+    assert_array_equal(rows[:100], np.arange(100))
+    assert 700 < len(rows) < 900
+    assert np.average(rare[rows], weights=kept) == pytest.approx(0.2, abs=0.02)
