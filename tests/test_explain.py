@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tsfeat import ALTTransformer, PRISMClassifier
 from tsfeat.datasets import make_bursts, make_series
 from tsfeat.prism._network import rebuild_network
+from tsfeat.prism._records import Architecture
 
 HEADS = ["linear", "mlp", "transformer", "transformer-unpooled"]
 
@@ -27,7 +28,7 @@ def logits_of_an_average_series(model):
     if isinstance(model, ALTTransformer):  # its scaled features are zero
         readout = model.model_.readout
         return readout.calibration.sharpness * readout.intercept + readout.calibration.shift
-    network = rebuild_network(model.architecture_, model.weights_)
+    network = rebuild_network(Architecture(**model.architecture_), model.weights_)
     with torch.no_grad():
         return network.classify(torch.tensor(model.mean_embedding_)[None])[0].numpy()
 
