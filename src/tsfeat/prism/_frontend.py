@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm, pad
+from torch.nn.functional import conv1d, layer_norm, pad
 
 from tsfeat._core.threads import make_torch_safe_after_fork
 from tsfeat.prism._fused import PooledTokens, StridedFilter, can_fuse
@@ -190,6 +190,24 @@ class PRISM(nn.Module):
         embedded = [self._embed_tokens(part, weight, bias) for part in filtered]
         return embedded[0] if len(embedded) == 1 else torch.cat(embedded)
 
+    def embed_in_pieces(self, x: Tensor, folded: Folded, size: int) -> Tensor:
+        """Do what `embed` does for a fitted, pooling model, holding `size` tokens at a time."""
+        taps, weight, bias = folded
+        if self.batch_norm:
+            weight, bias = self._fold_batch_norm([], weight, bias)
+        x, width = self._extend(x, taps), taps.shape[1]
+        n_tokens = (x.shape[2] - width) // self.stride + 1
+        total = None
+        for first in range(0, n_tokens, size):
+            n = min(size, n_tokens - first)
+            piece = x.narrow(2, first * self.stride, (n - 1) * self.stride + width)
+            counts = x.new_full((x.shape[0],), n, dtype=torch.int64)
+            filtered = self._convolve(piece, counts, taps, is_padded=False)
+            share = self._embed_tokens(filtered, weight, bias) * (n / n_tokens)
+            total = share if total is None else total + share
+        assert total is not None
+        return total
+
     def _filter(self, x: Tensor, lengths: Tensor | None, taps: Tensor) -> _Filtered:
         p, n_timepoints = self.patch_size, x.shape[2]
         n_tokens = max(n_timepoints - p, 0) // self.stride + 1
@@ -199,17 +217,28 @@ class PRISM(nn.Module):
             lengths = lengths.to(x.device, torch.int64)
             x = x.masked_fill(~_before(lengths, n_timepoints)[:, None], 0)
             counts = self.count_tokens(lengths).clamp(max=n_tokens)
-        margin = (taps.shape[1] - p) // 2
-        x = pad(x, (margin, margin + max(p - n_timepoints, 0)))
+        return self._convolve(self._extend(x, taps), counts, taps, is_padded=lengths is not None)
 
+    def _extend(self, x: Tensor, taps: Tensor) -> Tensor:
+        """Add the zeros that the filters read beyond the ends."""
+        margin = (taps.shape[1] - self.patch_size) // 2
+        return pad(x, (margin, margin + max(self.patch_size - x.shape[2], 0)))
+
+    def _convolve(self, x: Tensor, counts: Tensor, taps: Tensor, *, is_padded: bool) -> _Filtered:
         is_fused = self.fused and can_fuse(x) and taps.dtype == x.dtype
         if is_fused:
             z = StridedFilter.apply(x, counts, self.stride, taps)
+        elif torch.compiler.is_exporting():
+            # A file would hold every patch at once. Otherwise we avoid conv1d, since on a GPU it
+            # rounds to ten bits by default.
+            z = conv1d(x, taps.mT.flatten(0, 1)[:, None], stride=self.stride, groups=len(taps))
+            z = z.unflatten(1, (len(taps), -1)).permute(1, 0, 3, 2)
         else:
             z = torch.einsum("bclk,ckf->cblf", x.unfold(2, taps.shape[1], self.stride), taps)
         if self.mix is not None:
-            z = torch.einsum("foc,cblf->oblf", self.mix, z).contiguous()
-        return _Filtered(z, counts, lengths is not None, is_fused)
+            mixed = self.mix @ z.permute(3, 0, 1, 2).flatten(2)  # (F, C, B * L)
+            z = mixed.unflatten(2, z.shape[1:3]).permute(1, 2, 3, 0).contiguous()
+        return _Filtered(z, counts, is_padded, is_fused)
 
     def _embed_tokens(self, filtered: _Filtered, weight: Tensor, bias: Tensor) -> Tensor:
         z, counts, is_padded, is_fused = filtered
@@ -218,7 +247,7 @@ class PRISM(nn.Module):
             masks = self.dropout.draw(z, bias.shape[1])
             pooled = PooledTokens.apply(z, counts, weight, bias, *masks)
             return torch.addcmul(self.norm_bias, pooled, self.norm_weight)
-        tokens = torch.einsum("cblf,cfd->cbld", z, weight) + bias[:, None, None]
+        tokens = (z.flatten(1, 2) @ weight).unflatten(1, z.shape[1:3]) + bias[:, None, None]
         tokens = layer_norm(self.dropout(tokens.relu()), bias.shape[1:], eps=NORM_EPS)
         tokens = tokens.transpose(0, 1)  # (B, C, L, D)
         valid = _before(counts, z.shape[2])[:, None, :, None]
