@@ -4,29 +4,32 @@ from os import PathLike
 from typing import Any
 
 from tsfeat.alt._estimator import ALTTransformer
+from tsfeat.alt._regressor import ALTRegressor
 from tsfeat.prism._estimator import PRISMClassifier
 from tsfeat.recordings import RecordingClassifier
 
-__all__ = ["ALTTransformer", "PRISMClassifier", "RecordingClassifier", "to_onnx"]
+__all__ = ["ALTRegressor", "ALTTransformer", "PRISMClassifier", "RecordingClassifier", "to_onnx"]
 
 
 def to_onnx(
-    estimator: ALTTransformer | PRISMClassifier,
+    estimator: ALTTransformer | ALTRegressor | PRISMClassifier,
     path: str | PathLike[str],
     *,
     dtype: Any = "float32",
 ) -> None:
-    """Write a fitted classifier as one ONNX file, with its input scaling and its labels.
+    """Write a fitted model as one ONNX file, with its input scaling and its labels.
 
     The file takes `X`, (n_series, n_channels, n_timepoints) at the longest training length; pad
     shorter series with NaN. It gives `probabilities`, (n_series, n_classes), and `label`,
     (n_series,). A series with a gap or an infinity gets NaN probabilities, and for its label an
-    empty string, NaN or the integer type's minimum. The metadata lists the `classes` as JSON.
+    empty string, NaN or the integer type's minimum. The metadata lists the `classes` as JSON. A
+    regressor gives only `prediction`, in float64 and in the shape of its `predict`.
 
     Parameters
     ----------
-    estimator : PRISMClassifier, or ALTTransformer with the default statistics and output
-        From a pipeline, pass that step, such as `model["alt"]`.
+    estimator : PRISMClassifier, ALTRegressor or ALTTransformer
+        ALT must have the default statistics and output. From a pipeline, pass that step, such
+        as `model["alt"]`.
     path : str or path
     dtype : {"float32", "float64"}
         The type of `X`. A small signal on a large offset needs "float64".

@@ -40,6 +40,18 @@ def encode_labels(y: Any, n_series: int, *, min_classes: int = 2) -> tuple[np.nd
     return classes, codes
 
 
+def encode_known_labels(y: Any, n_series: int, classes: np.ndarray) -> np.ndarray:
+    """Return each series' index into the `classes` of a fitted model."""
+    labels, codes = encode_labels(y, n_series, min_classes=1)
+    known = {label: code for code, label in enumerate(classes.tolist())}
+    if new := [label for label in labels.tolist() if label not in known]:
+        raise ValueError(
+            f"y has the new classes {new}, but the fitted model has {list(known)}. Remove those "
+            "series, or fit a new model (for PRISM, with warm_start=False)."
+        )
+    return np.array([known[label] for label in labels.tolist()])[codes]
+
+
 def holds_classes(y: Any) -> bool:
     """Tell class labels from no target, several, or one for regression.
 

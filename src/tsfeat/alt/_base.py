@@ -1,15 +1,18 @@
 """What ALT's classifier and regressor share: running, describing and saving a fitted model."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
-from tsfeat._core.checks import device_or_cpu
-from tsfeat._core.input import check_fitted
+from tsfeat._core.checks import device_or_cpu, is_one_of
+from tsfeat._core.input import check_fitted, check_series
 from tsfeat._core.series import Series
 from tsfeat._core.state import restore_state, saved_state
+from tsfeat.alt._familiarity import Familiarity
 from tsfeat.alt._format1 import migrate
 from tsfeat.alt._model import Model, run_model
 from tsfeat.alt._parameters import count_threads, progress_bar
@@ -19,8 +22,15 @@ from tsfeat.alt.default import DefaultMethod, Stages, law_table
 from tsfeat.alt.readout import Readout
 
 
+def _has_our_statistics(alt: "ALTBase") -> bool:
+    if not is_one_of(getattr(alt, "statistics", "auto"), "auto"):
+        raise AttributeError("score_samples needs statistics='auto'.")
+    return True
+
+
 class ALTBase(BaseEstimator):
     model_: Model
+    familiarity_: Familiarity | None
     n_jobs: int | None
     device: str
     verbose: int
@@ -40,6 +50,26 @@ class ALTBase(BaseEstimator):
     @property
     def scale_(self) -> np.ndarray:
         return self.model_.method.reader.scale
+
+    @available_if(_has_our_statistics)
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return how much each series resembles the training series, from 0 to 1.
+
+        It is the share of held-out training series that are less familiar. So about one ordinary
+        series in twenty scores under 0.05, and a run of such scores says that the sensor, the
+        subject or the activity is new, and that predictions deserve no trust.
+        """
+        return self._with_familiarity(X)[:, -1]
+
+    def _with_familiarity(self, X: Any) -> np.ndarray:
+        """Return the read-out's scores, if there is one, and then a column of familiarity."""
+        series = check_series(self, X, reset=False)
+        if self.familiarity_ is None:
+            raise ValueError(
+                "This model does not describe its training series, as score_samples needs: it was "
+                "saved by tsfeat 0.1, or has the paper's statistics. Fit it again."
+            )
+        return self._run(series, "score", replace(self.model_, familiarity=self.familiarity_))
 
     def law_table(self) -> dict[str, Any]:
         """Describe every law, as columns for `pandas.DataFrame`.
@@ -65,6 +95,11 @@ class ALTBase(BaseEstimator):
         workers, device = count_threads(self.n_jobs), device_or_cpu(self.device)
         with progress_bar(self.verbose, name, len(series)) as progress:
             return run_model(model, series, workers, device, progress=progress, amend=amend)
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        """Return the logits, or a regressor's targets."""
+        readout, series = self._readout(), check_series(self, X, reset=False)
+        return readout.calibration.logits(self._run(series, "predict", self.model_))
 
     def _readout(self) -> Readout:
         check_fitted(self)

@@ -1,5 +1,7 @@
 """`ALTTransformer`. Pickles name this module, so it stays where it is."""
 
+import copy
+import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -18,16 +20,21 @@ from tsfeat._core.checks import (
 )
 from tsfeat._core.evidence import in_shape_of, target_codes
 from tsfeat._core.input import check_input_features, check_series
-from tsfeat._core.labels import class_weights, encode_groups, encode_labels, holds_classes
+from tsfeat._core.labels import (
+    class_weights,
+    encode_groups,
+    encode_known_labels,
+    encode_labels,
+    holds_classes,
+)
 from tsfeat._core.series import Series, channel_scaling
 from tsfeat._core.state import fitting
 from tsfeat.alt._base import ALTBase
-from tsfeat.alt._fitting import scale_features
+from tsfeat.alt._fitting import fit_features
 from tsfeat.alt._method import Method
-from tsfeat.alt._model import Model
 from tsfeat.alt._parameters import check_settings, count_threads, progress_bar
 from tsfeat.alt._training import describe_training_set, drop_unweighted
-from tsfeat.alt._votes import TrainingScores, fit_classes
+from tsfeat.alt._votes import TrainingScores, adapt_readout, fit_classes
 from tsfeat.alt.default import DefaultMethod, trace_logits
 from tsfeat.alt.paper import PaperMethod, check_statistics
 from tsfeat.alt.readout import check_size
@@ -173,18 +180,18 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, ALTBase):
     @available_if(_votes)
     def predict(self, X: Any) -> np.ndarray:
         """Return the most probable label of each series."""
-        best = self._logits(X).argmax(axis=1)
+        best = self._outputs(X).argmax(axis=1)
         return self.classes_[best]
 
     @available_if(_votes)
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return probabilities, (n_series, n_classes), calibrated on the leak-free votes."""
-        return softmax(self._logits(X), axis=1)
+        return softmax(self._outputs(X), axis=1)
 
     @available_if(_votes)
     def decision_function(self, X: Any) -> np.ndarray:
         """Return logits, (n_series, n_classes); for two classes, the second's log-odds."""
-        logits = self._logits(X)
+        logits = self._outputs(X)
         return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
 
     @available_if(_votes)
@@ -210,6 +217,41 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, ALTBase):
         codes = target_codes(self.classes_, target, len(series))
         chunks = trace_logits(stages, series, codes, count_threads(self.n_jobs))
         return in_shape_of(X, series, chunks)
+
+    @available_if(_votes)
+    def adapt(self, X: Any, y: Any) -> Self:
+        """Return a new classifier for one subject, from a few of their labelled series.
+
+        A second, small ridge regression corrects the first one's errors on these series, so none
+        of the training data is needed. It moves only the boundaries between the classes in `y`,
+        and so needs two or more. The estimator itself is not changed.
+
+        Parameters
+        ----------
+        X : table, 3-D array or list of arrays
+        y : array-like of shape (n_series,)
+            Labels from `classes_`.
+        """
+        readout, series = self._readout(), check_series(self, X, reset=False)
+        codes = encode_known_labels(y, len(series), self.classes_)
+        if not np.ptp(codes):
+            warnings.warn(
+                "adapt moves the boundaries between the classes in y, so with one class it changes "
+                "nothing. Label a few series of another class too.",
+                stacklevel=2,
+            )
+        needed = 16.0 * len(series) * self.model_.method.n_features
+        check_memory(needed, f"Adapting to {len(series):,} series", "Pass fewer, or call fit.")
+        features = self._run(series, "adapt", replace(self.model_, readout=None))
+        adapted = copy.deepcopy(self)
+        readout = adapt_readout(readout, self.model_.method.blocks, features, codes)
+        adapted.model_ = replace(adapted.model_, readout=readout)
+        return adapted
+
+    def _predict_proba_and_familiarity(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Both for the price of one pass, which `RecordingClassifier` needs to keep up."""
+        both = self._with_familiarity(X)
+        return softmax(self._readout().calibration.logits(both[:, :-1]), axis=1), both[:, -1]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name each column by its class, or by its law's window, channels, class and statistic."""
@@ -247,13 +289,13 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, ALTBase):
 
         with progress_bar(self.verbose, "fit", len(series)) as progress:
             method = kind.learn(training, settings, rng)
-            self._keep(Model(method))
-            if self.output == "raw":
-                return None
             if votes:
                 check_size(len(series), method.blocks, len(self.classes_))
-            features = scale_features(method, training, settings, progress, rng)
-            self.model_, output = features.model, features.kept
+            features, self.familiarity_ = fit_features(
+                method, training, settings, progress, rng, scaled=self.output != "raw"
+            )
+            self._keep(features.model)
+            output = features.kept
             if by_class is not None:
                 readout, known = fit_classes(features, training, by_class, rng)
                 self.model_, self.training_scores_ = replace(self.model_, readout=readout), known
@@ -288,10 +330,6 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, ALTBase):
             "Lower max_laws, use output='votes', or transform fewer series at a time.",
         )
         return self._run(series, "transform", model, known and known.votes)
-
-    def _logits(self, X: Any) -> np.ndarray:
-        readout, series = self._readout(), check_series(self, X, reset=False)
-        return readout.calibration.logits(self._run(series, "predict", self.model_))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

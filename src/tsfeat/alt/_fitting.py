@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsfeat._core.series import Series
+from tsfeat.alt._familiarity import Familiarity
+from tsfeat.alt._folds import vote_folds
 from tsfeat.alt._method import Method
 from tsfeat.alt._model import Model, run_model
 from tsfeat.alt._training import Settings, TrainingSet
@@ -14,11 +16,13 @@ from tsfeat.alt.readout import Block
 Progress = Callable[[float], object] | None
 
 _KEPT_FEATURES = 2**27  # half a gigabyte; beyond that they are computed again when needed
+_RAW_SAMPLE = 1000  # series that are described in a fit that needs no scaling
+_FAMILIARITY_FOLDS = 4
 
 
 @dataclass(frozen=True)
 class TrainingFeatures:
-    """The scaled features of the training series, kept in memory if they fit."""
+    """The features of the training series, kept in memory if they fit."""
 
     model: Model
     series: Series
@@ -36,31 +40,53 @@ class TrainingFeatures:
         return [np.ascontiguousarray(features[:, block.columns]) for block in blocks]
 
 
-def scale_features(
+def fit_features(
     method: Method,
     training: TrainingSet,
     settings: Settings,
     progress: Progress,
     rng: np.random.Generator,
-) -> TrainingFeatures:
-    """Fit the scaling on all the series or, if their features would not fit, on a sample."""
-    series = training.series
-    n, d = len(series), method.n_features
-    keep = n * d <= _KEPT_FEATURES
-    sample = None if keep else rng.choice(n, min(n, max(2, _KEPT_FEATURES // 4 // d)), False)
-    raw = run_model(
-        Model(method),
-        series,
-        settings.n_workers,
-        settings.device,
-        rows=sample,
-        progress=progress if keep else None,
+    *,
+    scaled: bool = True,
+) -> tuple[TrainingFeatures, Familiarity | None]:
+    """Learn how the features are spread: on all the series or, if those are too many, a sample."""
+    series, n, d = training.series, len(training.series), method.n_features
+    if not (scaled or method.judges_familiarity):
+        return TrainingFeatures(Model(method), series, settings, progress, None), None
+    keep = n * d <= _KEPT_FEATURES and (scaled or n <= _RAW_SAMPLE)
+    size = min(n, max(2, _KEPT_FEATURES // 4 // d), n if scaled else _RAW_SAMPLE)
+    rows = np.arange(n) if keep else rng.choice(n, size, replace=False)
+    workers, device = settings.n_workers, settings.device
+    values = run_model(
+        Model(method), series, workers, device, rows=rows, progress=progress if keep else None
     )
-    wild = training.wild if sample is None else training.wild[sample]
-    if wild.any() and not wild.all():
-        scaling, _ = method.fit_scaling(raw[~wild], settings.for_readout, rng)
-        scaled = scaling.apply(raw)
-    else:
-        scaling, scaled = method.fit_scaling(raw, settings.for_readout, rng)
+    tame = ~training.wild[rows] | training.wild[rows].all()
+    familiarity = None
+    if method.judges_familiarity:
+        familiarity = _fit_familiarity(method, training, values, rows, tame, rng)
+
+    scaling = None
+    if scaled and tame.all():
+        scaling, values = method.fit_scaling(values, settings.for_readout, rng)
+    elif scaled:
+        scaling, _ = method.fit_scaling(values[tame], settings.for_readout, rng)
+        values = scaling.apply(values)
     model = Model(method, scaling)
-    return TrainingFeatures(model, series, settings, progress, scaled if keep else None)
+    return TrainingFeatures(
+        model, series, settings, progress, values if keep else None
+    ), familiarity
+
+
+def _fit_familiarity(
+    method: Method,
+    training: TrainingSet,
+    raw: np.ndarray,
+    rows: np.ndarray,
+    tame: np.ndarray,
+    rng: np.random.Generator,
+) -> Familiarity:
+    """Use the first family's features; the later ones are made to ignore level and gain."""
+    columns = Familiarity.choose_columns(method.blocks[0].width)
+    x = np.hstack([raw.take(columns, axis=1), training.levels[rows]])[tame]
+    fold = vote_folds(training, rng, most=_FAMILIARITY_FOLDS)[0]
+    return Familiarity.fit(columns, x, training.codes[rows[tame]], fold[rows[tame]])

@@ -13,25 +13,28 @@ _ENOUGH_GROUPS = 10
 
 
 def make_trial(training: TrainingSet, weights: np.ndarray, rng: np.random.Generator) -> Trial:
-    """Folds that ask what will carry over to new subjects.
+    rows, weights = thin(weights, _TRIAL_SERIES, rng)
+    return Trial(rows, weights, subject_folds(training, rows, rng))
+
+
+def subject_folds(training: TrainingSet, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return folds of `rows` that ask what will carry over to new subjects.
 
     Without groups they are runs of each class in row order: rows usually come by subject and
     time, so that nearly holds subjects out.
     """
-    rows, weights = thin(weights, _TRIAL_SERIES, rng)
-    codes = training.codes[rows]
-    groups = np.unique(training.groups[rows], return_inverse=True)[1]
+    codes, groups = training.codes[rows], np.unique(training.groups[rows], return_inverse=True)[1]
     if training.has_groups and groups.any():
         # With more folds than a class has groups, each would upset the balance of the classes.
         n_folds = int(np.clip(np.median(_spread(codes, groups)).round(), 2, _TRIAL_FOLDS))
-        fold = stratified_folds(codes, groups, n_folds, rng)
-        return Trial(rows, weights, fold)
+        return stratified_folds(codes, groups, n_folds, rng)
     _, first, copies = np.unique(training.copies[rows], return_index=True, return_inverse=True)
-    fold = _runs(codes, _count_folds(codes, _TRIAL_FOLDS))[first[copies]]
-    return Trial(rows, weights, fold)
+    return _runs(codes, _count_folds(codes, _TRIAL_FOLDS))[first[copies]]
 
 
-def vote_folds(training: TrainingSet, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def vote_folds(
+    training: TrainingSet, rng: np.random.Generator, most: int = 10
+) -> tuple[np.ndarray, np.ndarray]:
     """Return each series' fold, and the sets of series that were kept together.
 
     Votes must serve the classifier that follows. Without the few groups that hold most of a
@@ -43,7 +46,7 @@ def vote_folds(training: TrainingSet, rng: np.random.Generator) -> tuple[np.ndar
     elif (_spread(codes, training.copies) >= np.minimum(np.bincount(codes), 2)).all():
         together = training.copies
     # Plain leave-one-out would leak through the intercept; stratified folds do not.
-    n_folds = _count_folds(codes, 10 if len(codes) <= _FEW_SERIES else 5)
+    n_folds = _count_folds(codes, most if len(codes) <= _FEW_SERIES else min(most, 5))
     return stratified_folds(codes, together, n_folds, rng), together
 
 

@@ -19,7 +19,7 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
     else:
         reader = {"center": center, "scale": scale, "limit": 1e4}
         method, features = "default", {"reader": reader, "families": [_laws_family(laws)]}
-    state["training_scores_"] = None
+    state["training_scores_"] = state["familiarity_"] = None
     if readout is not None:
         readout = {
             "coef": readout["coef"],

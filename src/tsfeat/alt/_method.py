@@ -15,6 +15,7 @@ class Method(Protocol):
 
     name: ClassVar[str]
     needs_classes: ClassVar[bool]
+    judges_familiarity: ClassVar[bool]
     learn_share: ClassVar[float]  # what learn_size="auto" means
     scaling_type: ClassVar[type[Scaling]]
 

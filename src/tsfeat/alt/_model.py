@@ -9,6 +9,7 @@ import numpy as np
 from tsfeat._core.series import Series
 from tsfeat._core.threads import in_parallel
 from tsfeat.alt._digests import digest
+from tsfeat.alt._familiarity import Familiarity
 from tsfeat.alt._method import Method
 from tsfeat.alt._scaling import Scaling
 from tsfeat.alt.readout import Readout
@@ -24,13 +25,25 @@ class Model:
     method: Method
     scaling: Scaling | None = None
     readout: Readout | None = None
+    familiarity: Familiarity | None = None  # only while it is asked for; it comes as a last column
 
     def __call__(
         self, part: Series, device: str, with_digests: bool
     ) -> tuple[np.ndarray, np.ndarray | None]:
         z = self.method.reader(part)
+        if self.familiarity is not None:
+            return self._with_familiarity(self.familiarity, z, part.lengths, device), None
         values = self.method.run(z, part.lengths, self.scaling, self.readout, device)
         return values, digest(z, part.lengths) if with_digests else None
+
+    def _with_familiarity(
+        self, familiarity: Familiarity, z: np.ndarray, lengths: np.ndarray, device: str
+    ) -> np.ndarray:
+        raw = self.method.run(z, lengths, None, None, device)
+        column = familiarity.score(raw, z, lengths)[:, None]
+        if self.scaling is None or self.readout is None:
+            return column
+        return np.hstack([self.readout.scores(self.scaling.apply(raw)), column])
 
 
 def run_model(

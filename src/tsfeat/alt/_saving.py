@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tsfeat.alt._familiarity import Familiarity
 from tsfeat.alt._method import Method
 from tsfeat.alt._model import Model
 from tsfeat.alt._votes import TrainingScores
@@ -15,6 +16,8 @@ _METHODS: dict[str, type[Method]] = {
     DefaultMethod.name: DefaultMethod,
     PaperMethod.name: PaperMethod,
 }
+# The other attributes that may hold a record
+_RECORDS = {"training_scores_": TrainingScores, "familiarity_": Familiarity}
 
 
 def to_plain(state: dict[str, Any]) -> dict[str, Any]:
@@ -28,7 +31,7 @@ def to_plain(state: dict[str, Any]) -> dict[str, Any]:
         "scaling": _fields(model.scaling),
         "readout": readout and vars(readout) | {"calibration": _fields(readout.calibration)},
     }
-    return state | {"model_": plain, "training_scores_": _fields(state["training_scores_"])}
+    return state | {"model_": plain} | {k: _fields(state[k]) for k in _RECORDS if k in state}
 
 
 def from_plain(state: dict[str, Any]) -> dict[str, Any]:
@@ -40,10 +43,8 @@ def from_plain(state: dict[str, Any]) -> dict[str, Any]:
         readout = readout | {"calibration": _record(Calibration, readout["calibration"])}
     method = _METHODS[plain["method"]].from_state(plain["features"])
     scaling = _record(method.scaling_type, plain["scaling"])
-    return state | {
-        "model_": Model(method, scaling, _record(Readout, readout)),
-        "training_scores_": _record(TrainingScores, state["training_scores_"]),
-    }
+    records = {name: _record(kind, state[name]) for name, kind in _RECORDS.items() if name in state}
+    return state | records | {"model_": Model(method, scaling, _record(Readout, readout))}
 
 
 def _fields(record: Any) -> dict[str, np.ndarray] | None:

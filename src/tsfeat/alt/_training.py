@@ -8,6 +8,7 @@ import numpy as np
 from tsfeat._core.labels import check_sample_weight, shuffle_by_class
 from tsfeat._core.series import CHUNK_VALUES, Reader, Series, wild_series
 from tsfeat.alt._digests import digest
+from tsfeat.alt._familiarity import levels
 
 _FEW_VALUES = 32
 _LEAST_WEIGHT = 1e-12  # of the largest; a smaller one would overflow as a penalty
@@ -37,6 +38,7 @@ class TrainingSet:
     groups: np.ndarray  # its group or, without groups, its set of copies
     copies: np.ndarray  # numbers the series, and gives copies of one the same number
     digests: np.ndarray
+    levels: np.ndarray  # (n, n_channels), its standardised means
     wild: np.ndarray  # whether it reaches far beyond the others, as a fill value does
     learn_rows: np.ndarray  # the rows that may give laws
 
@@ -63,9 +65,10 @@ def describe_training_set(
     rng: np.random.Generator,
 ) -> TrainingSet:
     digests, extremes = np.empty(len(series), dtype=np.uint64), np.empty((2, len(series), 1))
+    means = np.empty((len(series), series.n_channels), dtype=np.float32)
     for rows, part in series.pieces(None, CHUNK_VALUES):
         z = reader(part)
-        digests[rows] = digest(z, part.lengths)
+        digests[rows], means[rows] = digest(z, part.lengths), levels(z, part.lengths)
         extremes[:, rows, 0] = z.min(axis=(1, 2)), z.max(axis=(1, 2))
     wild = wild_series(*extremes)[:, 0]
     _, first, copies = np.unique(digests, return_index=True, return_inverse=True)
@@ -82,6 +85,7 @@ def describe_training_set(
         kept_together,
         copies,
         digests,
+        means,
         wild,
         learn_rows,
     )

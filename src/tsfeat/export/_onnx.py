@@ -15,7 +15,9 @@ from torch import Tensor, nn
 from tsfeat._core.checks import require_kind
 from tsfeat._core.input import check_fitted
 from tsfeat._core.series import LIMIT
+from tsfeat.alt._base import ALTBase
 from tsfeat.alt._estimator import ALTTransformer
+from tsfeat.alt._regressor import ALTRegressor
 from tsfeat.export._alt import ALTLogits
 from tsfeat.export._labels import label_table
 from tsfeat.export._prism import PRISMLogits
@@ -26,8 +28,8 @@ _OPSET = 18
 _COARSEST_STEP = 1e-3  # between float32 values at a channel's level, in deviations of its signal
 
 
-class _Classifier(nn.Module):
-    """Series in the user's units -> probabilities, and the index of the best class.
+class _Predictor(nn.Module):
+    """Series in the user's units -> probabilities and the best class's index, or the targets.
 
     A graph cannot raise. So a series with a gap, an infinity or no value at all gets NaN, and the
     index one past the last class. If `padded`, NaN at the end of every channel is padding.
@@ -35,14 +37,15 @@ class _Classifier(nn.Module):
 
     def __init__(self, estimator: Any, *, padded: bool = True) -> None:
         super().__init__()
-        is_alt = isinstance(estimator, ALTTransformer)
+        is_alt = isinstance(estimator, ALTBase)
+        self.target_shape = getattr(estimator, "target_shape_", None)  # None for a classifier
         self.logits = ALTLogits(estimator) if is_alt else PRISMLogits(estimator)
         self.limit = LIMIT if is_alt else estimator.limit_
         self.center = torch.tensor(estimator.center_[:, None])
         self.gain = torch.tensor(1 / estimator.scale_[:, None])
         self.padded = padded
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
         z = ((x.double() - self.center) * self.gain).float().clamp(-self.limit, self.limit)
         is_good = (x - x == 0).float()  # false for NaN and infinity
         lengths = None
@@ -54,14 +57,19 @@ class _Classifier(nn.Module):
             is_padding = (ends > lengths[:, None])[:, None]
             z, is_good = z.masked_fill(is_padding, 0), is_good.masked_fill(is_padding, 1)
         is_bad = is_good.amin(dim=(1, 2)) == 0
-        probabilities = self.logits(z, lengths).softmax(dim=1)
+        outputs = self.logits(z, lengths)
+        if self.target_shape is not None:
+            return (
+                outputs.masked_fill(is_bad[:, None], torch.nan).reshape(-1, *self.target_shape),
+            )
+        probabilities = outputs.float().softmax(dim=1)
         best = probabilities.argmax(dim=1).masked_fill(is_bad, probabilities.shape[1])
         return probabilities.masked_fill(is_bad[:, None], torch.nan), best
 
 
 @plain_torch()
 def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
-    require_kind(estimator, (ALTTransformer, PRISMClassifier), "to_onnx")
+    require_kind(estimator, (ALTTransformer, ALTRegressor, PRISMClassifier), "to_onnx")
     check_fitted(estimator)
     dtype = np.dtype(dtype)
     if dtype not in (np.float32, np.float64):
@@ -78,14 +86,15 @@ def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
     except ImportError as error:
         raise ImportError("to_onnx needs the onnx extra: pip install onnx onnxscript") from error
 
-    classifier, labels = _Classifier(estimator).eval(), label_table(estimator.classes_)
+    predictor = _Predictor(estimator).eval()
+    labels = label_table(estimator.classes_) if predictor.target_shape is None else None
     shape = (2, estimator.n_channels_in_, estimator.n_timepoints_in_)
     with _quiet():
         program = torch.onnx.export(
-            classifier,
+            predictor,
             (torch.from_numpy(np.zeros(shape, dtype)),),
             input_names=["X"],
-            output_names=["probabilities", "best_class"],
+            output_names=["prediction"] if labels is None else ["probabilities", "best_class"],
             dynamic_shapes=({0: "n_series"},),
             opset_version=_OPSET,
             dynamo=True,
@@ -102,7 +111,8 @@ def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
     for part in [graph, *graph.node, *graph.input, *graph.output, *graph.initializer]:
         del part.metadata_props[:]
     del graph.value_info[:]
-    _add_labels(model, labels)
+    if labels is not None:
+        _add_labels(model, labels)
     onnx.checker.check_model(model)
     onnx.save(model, path, format="protobuf")
 

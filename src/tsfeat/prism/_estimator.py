@@ -11,7 +11,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from tsfeat._core.checks import check_device, check_memory, device_or_cpu, make_rng
 from tsfeat._core.evidence import in_shape_of, target_codes
 from tsfeat._core.input import check_input_features, check_series
-from tsfeat._core.labels import check_sample_weight, encode_groups, encode_labels
+from tsfeat._core.labels import (
+    check_sample_weight,
+    encode_groups,
+    encode_known_labels,
+    encode_labels,
+)
 from tsfeat._core.series import LIMIT, Reader, Series, channel_scaling
 from tsfeat._core.state import fitting, restore_state, saved_state
 from tsfeat.prism._memory import check_training_memory, series_bytes
@@ -127,6 +132,8 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
+    classes_: np.ndarray
+
     def __init__(
         self,
         kernel_sizes: Sequence[int] = (11, 21, 51, 71),
@@ -209,7 +216,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             series = check_series(self, X, reset=not resume)
             if resume:
                 self._check_same_architecture()
-                codes = self._encode_known_labels(y, len(series))
+                codes = encode_known_labels(y, len(series), self.classes_)
             else:
                 self.classes_, codes = encode_labels(y, len(series))
             self._train(series, codes, recipe, groups, sample_weight, resume=resume)
@@ -228,7 +235,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             Labels from `classes_`.
         """
         series = check_series(self, X, reset=False)
-        codes = self._encode_known_labels(y, len(series))
+        codes = encode_known_labels(y, len(series), self.classes_)
         check_parameters(self)
         recipe = adapting(read_recipe(self))._replace(device=device_or_cpu(self.device))
         adapted = copy.deepcopy(self)
@@ -289,17 +296,6 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
                 f"warm_start=True continues a network that was built with {changed}. Set those "
                 "parameters back, or use warm_start=False to train a new one."
             )
-
-    def _encode_known_labels(self, y: Any, n_series: int) -> np.ndarray:
-        """Return each series' index into the fitted `classes_`."""
-        labels, codes = encode_labels(y, n_series, min_classes=1)
-        known = {label: code for code, label in enumerate(self.classes_.tolist())}
-        if new := [label for label in labels.tolist() if label not in known]:
-            raise ValueError(
-                f"y has the new classes {new}, but the fitted network has {list(known)}. Remove "
-                "those series, or train a new network by fit with warm_start=False."
-            )
-        return np.array([known[label] for label in labels.tolist()])[codes]
 
     def _infer(self, X: Any, *, embed: bool = False) -> np.ndarray:
         series, model = check_series(self, X, reset=False), self._model()

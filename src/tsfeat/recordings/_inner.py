@@ -53,13 +53,17 @@ def ask(
     done = 0
     for X in _batches(blocks):
         rows = slice(done, done + len(X))
+        done += len(X)
+        if "familiarity" in found and hasattr(estimator, "_predict_proba_and_familiarity"):
+            both = estimator._predict_proba_and_familiarity(X)
+            found["probability"][rows], found["familiarity"][rows] = both
+            continue
         if hasattr(estimator, "predict_proba"):
             found["probability"][rows] = estimator.predict_proba(X)
         else:
             found["probability"][rows] = np.asarray(estimator.predict(X))[:, None] == classes
         if "familiarity" in found:
             found["familiarity"][rows] = estimator.score_samples(X)
-        done += len(X)
     return found
 
 

@@ -42,7 +42,10 @@ class _Traced(NamedTuple):
 def trace_logits(
     stages: Stages, series: Series, codes: np.ndarray, n_workers: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield rows, and their evidence for the classes in `codes`, (n, n_channels, longest)."""
+    """Yield rows, and their evidence, (n, n_channels, longest).
+
+    `codes` has the class to explain for each series or, for a regressor, a row marking an output.
+    """
     chunks = list(series.chunks(_CHUNK_VALUES, _CHUNK_SERIES))
     jobs = ((stages, series.take(rows), codes[rows]) for rows in chunks)
     return zip(chunks, in_parallel(_by_time, jobs, n_workers), strict=True)
@@ -99,7 +102,8 @@ def _divide(stages: Stages, z: np.ndarray, lengths: np.ndarray, codes: np.ndarra
         scaled.append(scaling.apply(raw.copy(), columns))
         readout.add_scores(scores, scaled[-1], columns.start)
     logits = readout.calibration.logits(scores + readout.intercept)
-    weights = (contrasts(codes, logits) * readout.calibration.sharpness).astype(np.float32)
+    mix = codes if codes.ndim == 2 else contrasts(codes, logits)
+    weights = (mix * readout.calibration.sharpness).astype(np.float32)
 
     divided = []
     for (family, columns), (raw, tracer), values in zip(families, explained, scaled, strict=True):

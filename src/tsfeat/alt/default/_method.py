@@ -36,6 +36,7 @@ class DefaultMethod:
 
     name: ClassVar[str] = "default"
     needs_classes: ClassVar[bool] = False
+    judges_familiarity: ClassVar[bool] = True
     learn_share: ClassVar[float] = 1.0
     scaling_type: ClassVar[type[Scaling]] = Scaling
 

@@ -40,6 +40,7 @@ class PaperMethod:
 
     name: ClassVar[str] = "paper"
     needs_classes: ClassVar[bool] = True
+    judges_familiarity: ClassVar[bool] = False
     learn_share: ClassVar[float] = 0.25
     scaling_type: ClassVar[type[Scaling]] = LogScaling
 

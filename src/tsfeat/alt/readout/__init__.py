@@ -1,7 +1,7 @@
 """The read-out: features, targets and weights in; scores out. It knows nothing of series."""
 
 from tsfeat.alt.readout._calibration import calibrate
-from tsfeat.alt.readout._fitting import Solution, check_size, fit_readout
+from tsfeat.alt.readout._fitting import Solution, check_size, fit_readout, fit_with_shares
 from tsfeat.alt.readout._problem import Block, Problem, Trial, thin
 from tsfeat.alt.readout._scores import Calibration, Readout
 
@@ -15,5 +15,6 @@ __all__ = [
     "calibrate",
     "check_size",
     "fit_readout",
+    "fit_with_shares",
     "thin",
 ]

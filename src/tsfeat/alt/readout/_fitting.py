@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import blas
@@ -46,9 +46,35 @@ def check_size(n: int, blocks: list[Block], n_targets: int) -> None:
 
 
 def fit_readout(problem: Problem, trial: Trial, rng: np.random.Generator) -> Solution:
-    (n, n_targets), d = problem.targets.shape, problem.blocks[-1].columns.stop
-    with _threads(len(trial.rows), d):
+    with _threads(len(trial.rows), problem.blocks[-1].columns.stop):
         choices = choose(problem, trial)
+    return _solve(problem, choices, rng)
+
+
+def fit_with_shares(
+    features: np.ndarray,
+    blocks: list[Block],
+    shares: np.ndarray,
+    targets: np.ndarray,
+    penalty: float,
+) -> Solution:
+    """Fit on rows too few to choose on, or to tell which features of a sparse block matter."""
+    blocks, n = [replace(block, sparse=False) for block in blocks], len(features)
+    problem = Problem(
+        lambda rows, wanted: [features[rows, block.columns] for block in wanted],
+        blocks,
+        targets,
+        np.ones(n),
+        np.zeros(n, dtype=np.intp),
+    )
+    choices = [
+        Choice(b, penalty, share, None) for b, share in zip(blocks, shares, strict=True) if share
+    ]
+    return _solve(problem, choices, np.random.default_rng(0))
+
+
+def _solve(problem: Problem, choices: list[Choice], rng: np.random.Generator) -> Solution:
+    (n, n_targets), d = problem.targets.shape, problem.blocks[-1].columns.stop
     shares = np.zeros(len(problem.blocks))
     shares[[problem.blocks.index(c.block) for c in choices]] = [c.share for c in choices]
     coef = np.zeros((n_targets, d), dtype=np.float32)
