@@ -1,4 +1,4 @@
-"""The default's inner loops again, in plain torch: for a GPU, and for export to ONNX."""
+"""The default's inner loops again, in plain torch: for a GPU, and for export."""
 
 from typing import Any
 
@@ -41,11 +41,30 @@ def _signal(family: str, z: Tensor, lengths: Tensor) -> Tensor:
     if family == "shape":
         offsets = (z - z[..., :1]) * inside
         centred = (offsets - offsets.sum(2, keepdim=True) / n) * inside
-        return centred / ((centred.square().sum(2, keepdim=True) / n).sqrt() + FLAT)
+        return centred / (((centred * centred).sum(2, keepdim=True) / n).sqrt() + FLAT)
     activity = (pad(z, (0, 1))[..., 1:] - z).abs() * _inside(lengths - 1, z.shape[2])
     earlier = pad(activity, (ENVELOPE_POINTS - 1, 0))
     local = sum(earlier[..., t : t + z.shape[2]] for t in range(ENVELOPE_POINTS)) / ENVELOPE_POINTS
     return (local / (activity.sum(2, keepdim=True) / n + FLAT) + ENVELOPE_FLOOR).log() * inside
+
+
+def _tabulate(z: Tensor, lengths: Tensor, margin: int) -> Tensor:
+    """The twin of the kernels' table, whose ends are repeated for `margin` more points.
+
+    The result is (n, 2 * n_channels, 2, margin + T + 1 + margin). Small devices are slow at
+    float64, so each entry is two float32 terms: a value, and what its rounding has lost.
+    """
+    size = z.shape[2]
+    running = pad(z, (1, 0)).cumsum(2)
+    before, after = running[..., :-1], running[..., 1:]
+    added = after - before
+    lost = pad((z - added) + (before - (after - added)), (1, 0)).cumsum(2)  # Knuth's two-sum
+    last = z.gather(2, (lengths - 1)[:, None, None].expand(*z.shape[:2], 1))
+    values = torch.where(_inside(lengths, size + 1) > 0, pad(z, (0, 1)), last)
+    # Values lose nothing. Zeros made by subtraction need no room in an exported file.
+    table = torch.stack([running, lost, values, values - values], dim=2)
+    times = torch.arange(-margin, size + 1 + margin, device=z.device).clamp(0, size)
+    return table.index_select(3, times).unflatten(2, (2, 2)).flatten(1, 2)
 
 
 class BanksTwin(_Arrays):
@@ -53,6 +72,8 @@ class BanksTwin(_Arrays):
         super().__init__()
         self.name, self.grid = banks.name, banks.panels.grid.tolist()
         l, step, stride = banks.windows.T
+        # A padded window's moving averages reach this far beyond either end of the series.
+        self.margin = int((l * step).max()) // 2 + 1
         by_bank = {
             "mix": banks.signs,
             "laws": banks.signed_laws,
@@ -71,31 +92,30 @@ class BanksTwin(_Arrays):
         firsts, stops = counted_positions(
             lengths[:, None, None], held("reach"), held("stride"), held("begin"), held("end"), torch
         )
-        times = torch.arange(z.shape[2] + 1, device=z.device)
-        last = torch.minimum(times, lengths[:, None, None] - 1).expand(*z.shape[:2], -1)
-        running = pad(z, (1, 0)).double().cumsum(2)
-        table = torch.stack([running, z.gather(2, last).double()], dim=2).flatten(1, 2)
+        table = _tabulate(z, lengths, self.margin)
         panels = []
         for g, (l, step, stride, spacing, gap, hop, _) in enumerate(self.grid):
             n = -(-z.shape[2] // stride)
-            points = torch.arange((n - 1) * hop + (l - 1) * gap + 1, device=z.device)
-            low = points * spacing - (l - 1) * step // 2 - step // 2
+            low = self.margin - (l - 1) * step // 2 - step // 2
+            span = ((n - 1) * hop + (l - 1) * gap) * spacing + 1
             rows = table.index_select(1, held("sources")[g])
-            left, right = (rows.index_select(2, t.clamp(0, z.shape[2])) for t in (low, low + step))
-            moving = right - left
-            view = held("mix")[g] @ (moving / step).float()  # (n, bank, point)
+            left, right = (rows[..., t : t + span : spacing] for t in (low, low + step))
+            view = held("mix")[g] @ ((right - left).sum(2) / step)  # (n, bank, point)
             taps = [view[..., j * gap : j * gap + (n - 1) * hop + 1 : hop] for j in range(l)]
             v = held("laws")[g, ..., :l] @ torch.stack(taps, dim=2)  # (n, bank, law, position)
             first, stop = (edge[:, g, :, None, None].long() for edge in (firsts, stops))
-            on = (points[:n] >= first) & (points[:n] < stop)
+            positions = torch.arange(n, device=z.device)
+            on, size = (positions >= first) & (positions < stop), (stop - first).clamp(min=1)
+            above = ((v > held("thresholds")[g]) & on).float().sum(dim=3, keepdim=True) / size
             best = v.amax(dim=2, keepdim=True)
-            wins, size = ((v == best) & on).float(), (stop - first)[..., 0].clamp(min=1)
+            # Where a bank does not count, no law can equal its best.
+            wins = (v == torch.where(on, best, -torch.inf)).float()
             statistics = [
-                ((v > held("thresholds")[g]) & on).float().sum(dim=3) / size,
-                (wins.sum(dim=3) / size).sqrt(),
-                ((wins * best).sum(dim=3) / size).sqrt(),
+                above,
+                (wins.sum(dim=3, keepdim=True) / size).sqrt(),
+                ((wins * best).sum(dim=3, keepdim=True) / size).sqrt(),
             ]
-            panels.append(torch.stack(statistics, dim=1).transpose(2, 3).flatten(1))
+            panels.append(torch.cat(statistics, dim=3).transpose(1, 3).flatten(1))
         return torch.cat(panels, dim=1)
 
 
@@ -117,7 +137,8 @@ class SpectrumTwin(_Arrays):
         cut = (cut - cut[..., :1]) * inside
         cut = (cut - cut.sum(3, keepdim=True) / inside.sum(3, keepdim=True)) * inside
         spectra = torch.fft.rfft(pad(cut * held("taper"), (0, 2 * n_bins - size)))
-        power = torch.view_as_real(spectra)[..., 1:, :].square().sum(4)
+        parts = torch.view_as_real(spectra)[..., 1:, :]
+        power = (parts * parts).sum(4)
         share = _inside(counts, starts.shape[1]) / counts[:, None, None]
         bands = [(power * share[..., None]).sum(2)]
         for _ in self.spectrum.widths[1:]:
