@@ -8,7 +8,14 @@ from tsfeat.alt._regressor import ALTRegressor
 from tsfeat.prism._estimator import PRISMClassifier
 from tsfeat.recordings import RecordingClassifier
 
-__all__ = ["ALTRegressor", "ALTTransformer", "PRISMClassifier", "RecordingClassifier", "to_onnx"]
+__all__ = [
+    "ALTRegressor",
+    "ALTTransformer",
+    "PRISMClassifier",
+    "RecordingClassifier",
+    "to_c",
+    "to_onnx",
+]
 
 
 def to_onnx(
@@ -37,3 +44,24 @@ def to_onnx(
     from tsfeat.export._onnx import export  # loads torch
 
     export(estimator, path, dtype)
+
+
+def to_c(model: ALTTransformer | ALTRegressor | PRISMClassifier, path: str | PathLike[str]) -> None:
+    """Write a fitted model as one C99 file and its header, which need no heap and only libm.
+
+    For "name.c", "name.h" declares `int name_predict(const float *x, float *probabilities)`. `x`
+    is one series of the longest training length in its original units, channel after channel. A
+    classifier returns an index into `classes_`, whose text is in `name_classes`. A regressor fills
+    the output with its targets and returns 0. NaN or an infinity in `x` gives NaN and -1.
+
+    Parameters
+    ----------
+    model : PRISMClassifier, ALTRegressor or ALTTransformer
+        As for `to_onnx`.
+    path : str or path
+        Ends in ".c". The header goes beside it. Its name's ASCII letters and digits, joined by
+        underscores, start the names in C.
+    """
+    from tsfeat.export._c import export  # loads torch
+
+    export(model, path)

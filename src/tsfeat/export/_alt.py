@@ -11,9 +11,9 @@ from tsfeat.alt.readout import Calibration
 class ALTLogits(nn.Module):
     """Standardised series -> logits or a regressor's targets, in float64."""
 
-    def __init__(self, alt: ALTBase) -> None:
+    def __init__(self, alt: ALTBase, who: str) -> None:
         super().__init__()
-        method, scaling, readout = alt._stages("to_onnx")
+        method, scaling, readout = alt._stages(who)
         self.network = Network(method.in_use(readout), scaling, readout)
         self.full_length = torch.tensor([alt.n_timepoints_in_])
         fields = vars(readout.calibration).values()

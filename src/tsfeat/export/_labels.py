@@ -5,6 +5,10 @@ from typing import Any
 import numpy as np
 
 
+def label_texts(classes: np.ndarray) -> list[str]:
+    return [label.decode() if isinstance(label, bytes) else str(label) for label in classes]
+
+
 def label_table(classes: np.ndarray) -> np.ndarray:
     """Return the classes, followed by the label for a series that cannot be judged.
 
@@ -22,7 +26,7 @@ def label_table(classes: np.ndarray) -> np.ndarray:
         labels, no_label, dtype = classes.tolist(), limits.min, limits.dtype
         unfit = [label for label in labels if not limits.min < label <= limits.max]
     else:
-        labels = [label.decode() if isinstance(label, bytes) else str(label) for label in classes]
+        labels = label_texts(classes)
         no_label, dtype = "", object
         unfit = [label for label in labels if not label]
     if unfit:

@@ -1,61 +1,34 @@
 """ONNX files, from each method's torch code."""
 
 import json
-import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from tsfeat._core.checks import require_kind
-from tsfeat._core.input import check_fitted
-from tsfeat._core.series import LIMIT
-from tsfeat.alt._base import ALTBase
-from tsfeat.alt._estimator import ALTTransformer
-from tsfeat.alt._regressor import ALTRegressor
-from tsfeat.export._alt import ALTLogits
+from tsfeat.export._graph import Fitted, require_float32, trace
 from tsfeat.export._labels import label_table
-from tsfeat.export._prism import PRISMLogits
-from tsfeat.prism._estimator import PRISMClassifier
 from tsfeat.prism._runtime import plain_torch
 
-_OPSET = 18
-_COARSEST_STEP = 1e-3  # between float32 values at a channel's level, in deviations of its signal
 
-
-class _Predictor(nn.Module):
+class _Predictor(Fitted):
     """Series in the user's units -> probabilities and the best class's index, or the targets.
 
     A graph cannot raise. So a series with a gap, an infinity or no value at all gets NaN, and the
-    index one past the last class. If `padded`, NaN at the end of every channel is padding.
+    index one past the last class. NaN at the end of every channel is padding.
     """
-
-    def __init__(self, estimator: Any, *, padded: bool = True) -> None:
-        super().__init__()
-        is_alt = isinstance(estimator, ALTBase)
-        self.target_shape = getattr(estimator, "target_shape_", None)  # None for a classifier
-        self.logits = ALTLogits(estimator) if is_alt else PRISMLogits(estimator)
-        self.limit = LIMIT if is_alt else estimator.limit_
-        self.center = torch.tensor(estimator.center_[:, None])
-        self.gain = torch.tensor(1 / estimator.scale_[:, None])
-        self.padded = padded
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
         z = ((x.double() - self.center) * self.gain).float().clamp(-self.limit, self.limit)
         is_good = (x - x == 0).float()  # false for NaN and infinity
-        lengths = None
-        if self.padded:
-            has_value = (x == x).float().amax(dim=1)  # (n, T)
-            ends = torch.arange(1, x.shape[2] + 1)
-            # A series of only padding keeps its first NaN, and so is refused like a gap.
-            lengths = (has_value.long() * ends).amax(dim=1).clamp(min=1)
-            is_padding = (ends > lengths[:, None])[:, None]
-            z, is_good = z.masked_fill(is_padding, 0), is_good.masked_fill(is_padding, 1)
+        has_value = (x == x).float().amax(dim=1)  # (n, T)
+        ends = torch.arange(1, x.shape[2] + 1)
+        # A series of only padding keeps its first NaN, and so is refused like a gap.
+        lengths = (has_value.long() * ends).amax(dim=1).clamp(min=1)
+        is_padding = (ends > lengths[:, None])[:, None]
+        z, is_good = z.masked_fill(is_padding, 0), is_good.masked_fill(is_padding, 1)
         is_bad = is_good.amin(dim=(1, 2)) == 0
         outputs = self.logits(z, lengths)
         if self.target_shape is not None:
@@ -69,38 +42,26 @@ class _Predictor(nn.Module):
 
 @plain_torch()
 def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
-    require_kind(estimator, (ALTTransformer, ALTRegressor, PRISMClassifier), "to_onnx")
-    check_fitted(estimator)
-    dtype = np.dtype(dtype)
+    predictor, dtype = _Predictor(estimator, "to_onnx"), np.dtype(dtype)
     if dtype not in (np.float32, np.float64):
         raise ValueError(f"dtype={dtype} is not valid. Use 'float32' or 'float64'.")
-    coarse = np.spacing(np.abs(estimator.center_).astype(dtype)) > _COARSEST_STEP * estimator.scale_
-    if coarse.any() and dtype == np.float32:
-        raise ValueError(
-            f"Channel {coarse.argmax()} sits at {estimator.center_[coarse.argmax()]:.3g}, where "
-            "float32 cannot hold its signal. Pass dtype='float64'."
-        )
+    if dtype == np.float32:
+        require_float32("Channel", estimator.center_, estimator.scale_, "Pass dtype='float64'.")
     try:
         import onnx
         import onnxscript  # noqa: F401
     except ImportError as error:
         raise ImportError("to_onnx needs the onnx extra: pip install onnx onnxscript") from error
 
-    predictor = _Predictor(estimator).eval()
     labels = label_table(estimator.classes_) if predictor.target_shape is None else None
     shape = (2, estimator.n_channels_in_, estimator.n_timepoints_in_)
-    with _quiet():
-        program = torch.onnx.export(
-            predictor,
-            (torch.from_numpy(np.zeros(shape, dtype)),),
-            input_names=["X"],
-            output_names=["prediction"] if labels is None else ["probabilities", "best_class"],
-            dynamic_shapes=({0: "n_series"},),
-            opset_version=_OPSET,
-            dynamo=True,
-            verbose=False,
-        )
-    assert program is not None
+    program = trace(
+        predictor,
+        torch.from_numpy(np.zeros(shape, dtype)),
+        input_names=["X"],
+        output_names=["prediction"] if labels is None else ["probabilities", "best_class"],
+        dynamic_shapes=({0: "n_series"},),
+    )
     model = program.model_proto
     if not model.graph.input[0].type.tensor_type.shape.dim[0].dim_param:
         raise RuntimeError(
@@ -115,19 +76,6 @@ def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
         _add_labels(model, labels)
     onnx.checker.check_model(model)
     onnx.save(model, path, format="protobuf")
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hide the exporter's notes on torchvision and on its own deprecations."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            yield
-    finally:
-        logger.setLevel(level)
 
 
 def _add_labels(model: Any, labels: np.ndarray) -> None:
