@@ -144,6 +144,17 @@ def test_labels_and_file_names_stay_text_and_two_models_link(tmp_path):
     assert printed.decode().split("|") == [*sorted(labels), "-1"]
 
 
+@needs_gcc
+def test_the_manuals_small_prism_needs_little_memory(tmp_path):
+    model = prism(kernel_sizes=(11, 21, 41), n_filters=5, embed_dim=32, mix_channels=True)
+    to_c(model.fit(*make_series(12, 3, 128, random_state=0)), tmp_path / "model.c")
+    subprocess.run([*GCC, "-c", "model.c"], cwd=tmp_path, check=True)
+    listing = subprocess.check_output(["size", "model.o"], cwd=tmp_path, text=True)
+    code, data, zeroed = map(int, listing.splitlines()[1].split()[:3])
+    assert code < 40_000
+    assert data + zeroed < 12_000  # which leaves 4 kB of 16 for the window and the stack
+
+
 @pytest.mark.parametrize(
     ("stem", "name"), [("Gait", "Gait"), ("_a--b_", "a_b"), ("歩く", "model"), ('"*/', "model")]
 )

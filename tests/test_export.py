@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import joblib
 import numpy as np
 import onnxruntime
 import pytest
@@ -106,6 +107,18 @@ def test_trailing_nan_is_padding_and_other_faults_get_no_label(make, tmp_path):
     assert np.isnan(spoiled[:5]).all()
     assert spoiled_labels.tolist() == [""] * 5 + labels[5:].tolist()
     assert_array_equal(spoiled[5:], probabilities[5:])
+
+
+def test_a_saved_alt_predicts_without_loading_torch(tmp_path):
+    X, y = make_series(30, random_state=0)
+    model = alt(max_laws=64).fit(X[:20], y[:20])
+    joblib.dump((model, X), tmp_path / "model.joblib")
+    serve = (
+        "import sys, joblib; model, X = joblib.load(sys.argv[1]); "
+        "print(model.predict(X).tolist(), 'torch' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", serve, tmp_path / "model.joblib"])
+    assert printed.decode().strip() == f"{model.predict(X).tolist()} False"
 
 
 def test_an_adapted_prism_exports(tmp_path):
