@@ -162,7 +162,7 @@ def test_the_budget_is_shared_and_the_table_lists_every_law():
     X, y = make_series(30, 2, random_state=0)
     model = alt(max_laws=1024).fit(X, y)
     table = model.law_table()
-    assert [table["family"].count(name) for name in FAMILIES] == [512, 256, 256, 0, 0]
+    assert [table["family"].count(name) for name in FAMILIES] == [640, 256, 128, 0, 0]
     assert_array_equal(table["law"], np.arange(1024))
     assert_array_equal(np.bincount(table["bank"]), [8] * 128)
     assert list(model.family_weights_) == FAMILIES

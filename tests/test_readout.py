@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
-from tsfeat.alt.readout import Block, Problem, Trial, _choosing, fit_readout, thin
+from tsfeat.alt.readout import Block, Problem, Trial, _choosing, _fitting, fit_readout, thin
 
 
 def solve(x, blocks, targets, weights, fold, trial_rows=None):
@@ -20,6 +20,7 @@ def solve(x, blocks, targets, weights, fold, trial_rows=None):
 @pytest.mark.parametrize(("n", "d"), [(40, 70), (70, 20), (600, 700)])
 def test_a_block_equals_refitting_without_each_fold(n, d, weighted, sampled, monkeypatch):
     monkeypatch.setattr(_choosing, "_PENALTIES", (0.1,))
+    monkeypatch.setattr(_fitting, "_SHARPENED_ROWS", 0)
     rng = np.random.default_rng(0)
     x, targets = rng.normal(size=(n, d)) + 0.3, np.sign(rng.normal(size=(n, 3)) + 0.5)
     weights, fold = rng.uniform(0.1, 3, n) if weighted else np.ones(n), rng.permutation(n) % 3
@@ -33,6 +34,21 @@ def test_a_block_equals_refitting_without_each_fold(n, d, weighted, sampled, mon
     for out in (fold == f for f in range(3)):
         ridge.fit(x[~out], targets[~out], weights[~out])
         assert_allclose(found.held_out[out], ridge.predict(x[out]), atol=2e-3)
+
+
+def test_a_small_set_is_fitted_again_with_its_telling_features_enlarged(monkeypatch):
+    monkeypatch.setattr(_choosing, "_PENALTIES", (0.1,))
+    rng, codes = np.random.default_rng(0), np.arange(45) % 3
+    x, targets = rng.normal(size=(45, 200)) + 0.3, 2 * np.eye(3)[codes] - 1
+    x[:, 0] += 3 * codes
+    arguments = x, [Block("x", slice(0, 200))], targets, np.ones(45), np.arange(45) % 5
+    found = solve(*arguments)
+    share = np.var([x[codes == c].mean(axis=0) for c in range(3)], axis=0) / x.var(axis=0)
+    scaled = x * np.sqrt((share + share.mean()) / (1.05 - share))
+    ridge = Ridge(alpha=0.1 * scaled.var(axis=0).sum()).fit(scaled, targets)
+    assert_allclose(x @ found.coef.T + found.intercept, ridge.predict(scaled), atol=1e-3)
+    monkeypatch.setattr(_fitting, "_SHARPENED_ROWS", 0)
+    assert_array_equal(found.held_out, solve(*arguments).held_out)
 
 
 def test_the_share_goes_to_the_block_that_predicts():

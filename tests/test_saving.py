@@ -124,3 +124,15 @@ def test_a_migrated_model_exports_the_same_answers(name, tmp_path):
     probabilities, labels = session.run(None, {"X": stored["X"]})
     assert_allclose(probabilities, stored["results"]["predict_proba"], atol=1e-3)
     assert_array_equal(labels, stored["results"]["predict"])
+
+
+@pytest.mark.parametrize("name", ["regressor", "adapted", "recording"])
+@pytest.mark.parametrize("version", range(2, state.FORMAT_VERSION + 1))
+def test_stored_models_of_the_later_kinds_keep_opening(name, version):
+    stored = joblib.load(SAVED / f"{name}-format{version}.joblib")
+    for method, expected in stored["results"].items():
+        assert_allclose(getattr(stored["model"], method)(stored["X"]), expected, atol=1e-4)
+    if name == "recording":
+        stream, readings, expected = stored["stream"]
+        assert len(expected)
+        assert_allclose(stream.push(readings)["probability"], expected["probability"], atol=1e-4)

@@ -29,7 +29,7 @@ def encode_labels(y: Any, n_series: int, *, min_classes: int = 2) -> tuple[np.nd
     if y.dtype.kind == "c" or (y.dtype.kind == "f" and (y != np.floor(y)).any()):
         raise ValueError(
             "Unknown label type: y is continuous, but class labels are needed. For regression, "
-            'put a regressor after ALTTransformer(output="scaled") with the default statistics.'
+            "use ALTRegressor."
         )
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < min_classes:

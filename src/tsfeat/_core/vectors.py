@@ -132,6 +132,36 @@ def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
     return _common(mask, a, b)(mask, a, b), _elementwise(lambda b, *rows: b.select(*rows))
 
 
+_INTEGERS = ir.VectorType(_I32, LANES)
+
+
+@intrinsic
+def count_where(_: Any, mask: Any, counts: Any) -> Any:
+    """`counts + mask` in int32. A true mask is -1 in every bit, so this is one subtraction."""
+    return counts(mask, counts), _elementwise(lambda b, m, n: b.sub(n, b.sext(m, _INTEGERS)))
+
+
+@intrinsic
+def keep_where(_: Any, mask: Any, a: Any) -> Any:
+    """`where(mask, a, 0)` in float32, as a bitwise and, which is cheaper than a blend."""
+
+    def emit(builder: Any, m: Any, x: Any) -> Any:
+        bits = builder.and_(builder.sext(m, _INTEGERS), builder.bitcast(x, _INTEGERS))
+        return builder.bitcast(bits, x.type)
+
+    return a(mask, a), _elementwise(emit)
+
+
+@intrinsic
+def same_bits(_: Any, a: Any, b: Any) -> Any:
+    """`a == b` in float32, but for NaN and -0. More of a processor's units can compare integers."""
+
+    def emit(builder: Any, *rows: Any) -> Any:
+        return builder.icmp_signed("==", *(builder.bitcast(row, _INTEGERS) for row in rows))
+
+    return _Vector(types.boolean, _common(a, b).rows)(a, b), _elementwise(emit)
+
+
 @intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
     return _common(a, b)(a, b), _elementwise(_larger)
@@ -208,18 +238,6 @@ def load(_: Any, array: Any, offset: Any, rows: Any) -> Any:
         return cgutils.pack_array(builder, [builder.load(p, align=4) for p in pointers])
 
     return _Vector(array.dtype, rows.literal_value)(array, types.intp, rows), lower
-
-
-@intrinsic
-def load_pair(_: Any, array: Any, offset: Any, stride: Any) -> Any:
-    """Read two rows, `stride` elements apart."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        starts = values[1], builder.add(values[1], values[2])
-        pointers = [_pointers(context, builder, array, (values[0], at), 1, LANES) for at in starts]
-        return cgutils.pack_array(builder, [builder.load(p, align=4) for (p,) in pointers])
-
-    return _Vector(array.dtype, 2)(array, types.intp, types.intp), lower
 
 
 @intrinsic(prefer_literal=True)

@@ -86,7 +86,7 @@ class Banks:
 
     def _count(self, arguments: Arguments) -> np.ndarray:
         out = aligned((len(arguments.z), *self.shape[:-1], LANES))
-        count(*arguments, aligned((RUN, RELATIONS + 1, LANES)), out)
+        count(*arguments, aligned((RUN, RELATIONS + 2, LANES)), out)
         return np.ascontiguousarray(out[..., : self.panel_size]).reshape(len(out), -1)
 
     def explain(self, z: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, Tracer]:

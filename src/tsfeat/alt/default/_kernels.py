@@ -13,15 +13,16 @@ from tsfeat._core.vectors import (
     LANES,
     absolute,
     both_signs,
+    count_where,
     fma,
     full,
+    keep_where,
     load,
-    load_pair,
     max_of_rows,
+    same_bits,
     spread,
     sqrt,
     store,
-    store_rows,
     sum_of_rows,
     to_float32,
     total,
@@ -34,10 +35,8 @@ LAWS = 2 * RELATIONS
 PANEL = LAWS * LANES  # laws per panel
 RUN = 32  # positions whose responses wait in the first-level cache
 _HALF = RELATIONS * LANES
-_ENTRY = _HALF + LANES
-# A counter holds wins in its upper half and threshold crossings in its lower. Crossings count
-# double because LLVM adds 2 under a mask in one instruction, but 1 in two.
-_WIN, _CROSSING = 1 << 16, 2
+_WORST = _HALF + LANES  # an entry has the responses, the largest in size, and its negative
+_ENTRY = _WORST + LANES
 
 
 @inline
@@ -137,7 +136,9 @@ def _fill_tile(
 def _respond(laws: np.ndarray, g: int, l: int, view: np.ndarray, at: int, gap: int, on: Any) -> Any:
     """Return the relations' responses; NaN, which wins nothing, for the banks that are not `on`."""
     taps = g * laws.shape[1] * _HALF
-    v = load(laws, taps, RELATIONS) * where(on, load(view, at * LANES, 1), np.nan)
+    # Starting from +0 keeps a zero from being -0, whose bits differ.
+    start = where(on, full(np.float32(0), 1), np.nan)
+    v = fma(load(laws, taps, RELATIONS), load(view, at * LANES, 1), start)
     for j in range(1, l):
         v = fma(load(laws, taps + j * _HALF, RELATIONS), load(view, (at + j * gap) * LANES, 1), v)
     return v
@@ -147,19 +148,34 @@ def _respond(laws: np.ndarray, g: int, l: int, view: np.ndarray, at: int, gap: i
 def _tally(
     responses: np.ndarray, n: int, thresholds: np.ndarray, g: int, out: np.ndarray, o: int
 ) -> None:
-    """Add `n` positions to the sums at `out[o:]`, a relation at a time: all would not fit AVX2."""
+    """Add `n` positions to the sums at `out[o:]`.
+
+    Each loop takes one relation, for both its signs, and no more than AVX2's registers hold.
+    """
     for row in range(0, _HALF, LANES):
-        threshold = load_pair(thresholds, g * PANEL + row, _HALF)
-        counts, sums = full(np.int32(0), 2), full(np.float32(0), 2)
+        upper = load(thresholds, g * PANEL + row, 1)
+        lower = 0 - load(thresholds, g * PANEL + _HALF + row, 1)
+        above = below = full(np.int32(0), 1)
+        for at in range(row, n * _ENTRY, _ENTRY):
+            v = load(responses, at, 1)
+            above, below = count_where(v > upper, above), count_where(v < lower, below)
+        _add(out, o + row, to_float32(above), to_float32(below))
+
+        wins = losses = full(np.int32(0), 1)
+        won = lost = full(np.float32(0), 1)
         for at in range(0, n * _ENTRY, _ENTRY):
-            v, best = both_signs(load(responses, at + row, 1)), load(responses, at + _HALF, 1)
-            counts = where(v > threshold, counts + _CROSSING, counts)
-            counts = where(v == best, counts + _WIN, counts)
-            sums = where(v == best, sums + best, sums)
-        at = o + row
-        for term in (to_float32(counts & (_WIN - 1)) / _CROSSING, to_float32(counts >> 16), sums):
-            store_rows(out, at, _HALF, load_pair(out, at, _HALF) + term)
-            at += PANEL
+            v, best = load(responses, at + row, 1), load(responses, at + _HALF, 1)
+            is_top, is_bottom = same_bits(v, best), same_bits(v, load(responses, at + _WORST, 1))
+            wins, losses = count_where(is_top, wins), count_where(is_bottom, losses)
+            won, lost = won + keep_where(is_top, best), lost + keep_where(is_bottom, best)
+        _add(out, o + PANEL + row, to_float32(wins), to_float32(losses))
+        _add(out, o + 2 * PANEL + row, won, lost)
+
+
+@inline
+def _add(out: np.ndarray, at: int, for_law: Any, for_negative: Any) -> None:
+    store(out, at, load(out, at, 1) + for_law)
+    store(out, at + _HALF, load(out, at + _HALF, 1) + for_negative)
 
 
 @kernel
@@ -176,7 +192,7 @@ def count(
     table: np.ndarray,
     smooth: np.ndarray,
     view: np.ndarray,
-    responses: np.ndarray,  # (RUN, RELATIONS + 1, LANES), scratch; the last row is the best
+    responses: np.ndarray,  # (RUN, RELATIONS + 2, LANES), scratch
     out: np.ndarray,  # (n, n_panels, 3, LAWS, LANES)
 ) -> None:
     n_panels = len(grid)
@@ -202,7 +218,9 @@ def count(
                         else:
                             v = _respond(laws, g, l, view, p * hop, gap, on)
                         store(responses, (p - top) * _ENTRY, v)
-                        store(responses, (p - top) * _ENTRY + _HALF, max_of_rows(absolute(v)))
+                        best = where(on, max_of_rows(absolute(v)), np.inf)
+                        store(responses, (p - top) * _ENTRY + _HALF, best)
+                        store(responses, (p - top) * _ENTRY + _WORST, 0 - best)
                     _tally(responses, end - top, thresholds, g, out, o)
             size = to_float32(stop - first)
             share = where(size > 0, 1 / size, 0)

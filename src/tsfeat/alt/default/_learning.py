@@ -21,7 +21,7 @@ from tsfeat.alt.default._spectrum import Spectrum
 
 # Each family's share of the read-out, until held-out series say otherwise
 PRIORS = {"laws": 6, "shape": 3, "envelope": 1, "spectrum": 0.5, "covariance": 0.5}
-_BUDGET = {"laws": 2, "shape": 1, "envelope": 1}  # parts of max_laws
+_BUDGET = {"laws": 5, "shape": 2, "envelope": 1}  # parts of max_laws
 # In shorter series a family has nothing to describe, so "auto" leaves it out.
 _SHORTEST = {"laws": 1, "shape": 4, "envelope": 16, "spectrum": 16, "covariance": 8}
 
@@ -96,7 +96,7 @@ def _share_banks(names: list[str], settings: Settings) -> dict[str, int]:
     )
     total = max(_AUTO_BANKS, LANES * least) if max_laws == "auto" else max_laws // LAWS
     check_memory(total * LAWS * _BYTES_PER_LAW, f"Drawing {total * LAWS:,} laws", "Lower max_laws.")
-    if settings.families is None and total < sum(_BUDGET.values()) * max(least, _FEWEST_SCALES):
+    if settings.families is None and total < sum(_BUDGET.values()) * max(least, 2):
         names = names[:1]  # too few to divide
     wanted = f"at least {LAWS * least * len(names)}: a bank per window and family"
     require(total >= least * len(names), "max_laws", max_laws, wanted)

@@ -118,7 +118,7 @@ class DefaultMethod:
             raw = family.features(z, lengths)
             parts.append(raw if scaling is None else scaling.apply(raw, columns))
         if readout is None:
-            return np.hstack(parts)
+            return parts[0] if len(parts) == 1 else np.hstack(parts)
         scores = np.zeros((len(z), len(readout.intercept)))
         for part, (_, columns) in zip(parts, families, strict=True):
             readout.add_scores(scores, part, columns.start)

@@ -35,13 +35,13 @@ def choose(problem: Problem, trial: Trial) -> list[Choice]:
         return ((scores - level) * roots).ravel()
 
     wanted = departures(targets)
-    penalties, solvers, columns = [], [], []
+    penalties, solvers, columns, penalty = [], [], [], _PENALTIES[len(_PENALTIES) // 3]
     for block, x in zip(problem.blocks, problem.features(trial.rows, problem.blocks), strict=True):
         solver = None
         if uses_kernel(block, len(x), len(folds)):
             solver = KernelRidge(x, targets, weights)
         scores = _scorer(solver, block, x, targets, weights, folds)
-        penalty, column = _best_penalty(scores, departures, wanted)
+        penalty, column = _best_penalty(scores, departures, wanted, penalty)
         penalties.append(penalty)
         columns.append(column)
         solvers.append(solver if len(x) == len(problem.targets) else None)
@@ -91,15 +91,16 @@ def _best_penalty(
     scores: Callable[[float], np.ndarray],
     departures: Callable[[np.ndarray], np.ndarray],
     wanted: np.ndarray,
+    start: float,
 ) -> tuple[float, np.ndarray]:
-    """Walk from the middle of the list while the squared error falls; it has one dip."""
+    """Walk along the list while the squared error falls; it has one dip."""
     at = cache(lambda i: departures(scores(_PENALTIES[i])))
 
     def error(i: int) -> float:
         return float(np.square(at(i) - wanted).sum()) if 0 <= i < len(_PENALTIES) else np.inf
 
-    best = (len(_PENALTIES) - 1) // 2
-    for direction in (1, -1):
+    best = _PENALTIES.index(start)
+    for direction in (-1, 1):
         while error(best + direction) < error(best):
             best += direction
     return _PENALTIES[best], at(best)

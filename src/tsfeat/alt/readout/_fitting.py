@@ -16,6 +16,7 @@ from tsfeat.alt.readout._problem import Block, Problem, Trial, split, thin
 
 _PRODUCTS_FOR_THREADS = 2**31  # a smaller solve ends before BLAS's threads stop spinning
 _PIECE_VALUES = 2**24  # features held at a time, where memory must not grow with the rows
+_SHARPENED_ROWS = 300  # with more, a second solve is dear, and a ridge finds the features itself
 _EMPHASIS_ROWS = 4096  # enough to tell which features of a sparse block matter
 
 
@@ -24,7 +25,7 @@ class Solution:
     coef: np.ndarray  # (n_targets, n_features), float32; zero for a block without a share
     intercept: np.ndarray
     shares: np.ndarray  # (n_blocks,)
-    fitted: np.ndarray  # (n, n_targets), the scores of the fit on all rows
+    fitted: np.ndarray  # (n, n_targets), the scores of the plain fit on all rows
     held_out: np.ndarray  # those of the fit without the row's fold
 
     def add_block(self, choice: Choice, coef: np.ndarray, intercept: np.ndarray) -> None:
@@ -100,7 +101,9 @@ def _add_by_kernel(
     if solver is None:
         (x,) = problem.features(np.arange(len(problem.targets)), [choice.block])
         solver = KernelRidge(x, problem.targets, problem.weights)
-    solution.add_block(choice, *solver.coefficients(choice.penalty))
+    sharpen = choice.solver is not None and len(problem.targets) <= _SHARPENED_ROWS
+    fit = solver.sharpened_coefficients if sharpen else solver.coefficients
+    solution.add_block(choice, *fit(choice.penalty))
     solution.fitted[:] += choice.share * solver.fitted(choice.penalty)
     solution.held_out[:] += choice.share * solver.held_out(choice.penalty, folds)
 

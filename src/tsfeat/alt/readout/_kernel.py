@@ -20,7 +20,7 @@ class KernelRidge:
 
     def __init__(self, x: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
         """`x` is centred in place."""
-        self.mean = product(x, weights[:, None] / weights.sum())[:, 0]
+        self.mean = blas.sgemv(1 / weights.sum(), x.T, weights)
         x -= self.mean
         self.x, self.weights = x, weights
         self.level = np.average(targets, axis=0, weights=weights)
@@ -28,9 +28,10 @@ class KernelRidge:
         self.kernel = blas.ssyrk(1.0, x.T, trans=1, lower=1)
         self.variance = float(np.average(self.kernel.diagonal(), weights=weights))
         self._solved: dict[float, tuple[np.ndarray, ...]] = {}
+        self._inverses: dict[float, np.ndarray] = {}  # of the factors, which they overwrite
 
     def _solve(self, penalty: float) -> tuple[np.ndarray, ...]:
-        """Return the inverse of the Cholesky factor, `a`, the dual coefficients and the offset."""
+        """Return the Cholesky factor, `a`, the dual coefficients and the offset."""
         if penalty not in self._solved:
             n = len(self.x)
             matrix = self.kernel.copy(order="F")
@@ -40,8 +41,7 @@ class KernelRidge:
             solved = solve(factor, np.column_stack([self.targets, np.ones(n)]))
             a = solved[:, -1]
             offset = solved[:, :-1].sum(axis=0) / a.sum()  # zero, but for rounding
-            inverse, _ = lapack.strtri(factor, lower=1, overwrite_c=1)
-            self._solved[penalty] = inverse, a, solved[:, :-1] - np.outer(a, offset), offset
+            self._solved[penalty] = factor, a, solved[:, :-1] - np.outer(a, offset), offset
         return self._solved[penalty]
 
     def coefficients(self, penalty: float) -> tuple[np.ndarray, np.ndarray]:
@@ -49,6 +49,26 @@ class KernelRidge:
         _, _, dual, offset = self._solve(penalty)
         coef = product(self.x, dual)
         return coef, self.level + offset - (self.mean[:, None] * coef).sum(axis=0, dtype=float)
+
+    def sharpened_coefficients(self, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+        """Fit again, after scaling each feature by how much of the targets it explains by itself.
+
+        That scaling has seen every row's target, so this fit must give no held-out scores.
+        """
+        weighted = self.targets * self.weights[:, None] / len(self.x)
+        # In uncorrelated targets of unit variance, the shares that a feature explains add up.
+        variances, axes = np.linalg.eigh(weighted.T @ self.targets)
+        real = variances > 1e-6 * variances[-1]
+        if not real.any():  # the targets are constant
+            return self.coefficients(penalty)
+        covariances = product(self.x, weighted @ (axes[:, real] / np.sqrt(variances[real])))
+        squares = blas.sgemv(1 / len(self.x), np.square(self.x).T, self.weights)
+        share = (np.square(covariances).sum(axis=1) / (squares + 1e-6)).clip(0, 1)
+        gains = np.sqrt((share + share.mean() + 1e-6) / (1.05 - share))
+        scaled = KernelRidge(self.x * gains, self.targets + self.level, self.weights)
+        coef, intercept = scaled.coefficients(penalty)
+        coef *= gains[:, None]
+        return coef, intercept - (self.mean[:, None] * coef).sum(axis=0, dtype=float)
 
     def fitted(self, penalty: float) -> np.ndarray:
         size = absolute_penalty(penalty, len(self.x), self.variance)
@@ -58,7 +78,10 @@ class KernelRidge:
         """Return each row's scores from the fit without its fold."""
         if len(folds) == 1:
             return self.fitted(penalty)
-        inverse, a, dual, _ = self._solve(penalty)
+        factor, a, dual, _ = self._solve(penalty)
+        if penalty not in self._inverses:
+            self._inverses[penalty] = lapack.strtri(factor, lower=1, overwrite_c=1)[0]
+        inverse = self._inverses[penalty]
         scores, unit = self.level + self.targets, (a / np.sqrt(a.sum())).astype(np.float32)
         for rows in folds:
             block = blas.ssyrk(1.0, inverse.T[rows].T, trans=1, lower=1)
