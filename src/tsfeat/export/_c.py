@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tsfeat.alt.default._torch import BanksTwin
 from tsfeat.export._c_source import identifier, string_literal, write_out
 from tsfeat.export._generator import generate
 from tsfeat.export._graph import Fitted, require_float32, trace
@@ -21,8 +22,14 @@ _RESCALE = "Shift or rescale it, in training and on the device, and fit again."
 class _OneSeries(Fitted):
     """A finite series in the user's units -> probabilities and the best class, or the targets."""
 
+    def __init__(self, estimator: Any) -> None:
+        super().__init__(estimator, "to_c")
+        for part in self.modules():
+            if isinstance(part, BanksTwin):
+                part.sum_type = torch.float32  # small devices are slow at float64
+
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
-        # Small devices are slow at float64, so the centre is taken off in two float32 parts.
+        # To do without float64, the centre is taken off in two float32 parts.
         center = self.center.float()
         rest = ((self.center - center.double()) * self.gain).float()
         z = ((x - center) * self.gain.float() - rest).clamp(-self.limit, self.limit)
@@ -34,7 +41,7 @@ class _OneSeries(Fitted):
 
 @plain_torch()
 def export(estimator: Any, path: str | PathLike[str]) -> None:
-    module, path = _OneSeries(estimator, "to_c"), Path(path)
+    module, path = _OneSeries(estimator), Path(path)
     if path.suffix != ".c":
         raise ValueError(f"path={str(path)!r} is not valid. Use a name that ends in '.c'.")
     require_float32("Channel", estimator.center_, estimator.scale_, _RESCALE)

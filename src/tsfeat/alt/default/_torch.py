@@ -51,8 +51,8 @@ def _signal(family: str, z: Tensor, lengths: Tensor) -> Tensor:
 def _tabulate(z: Tensor, lengths: Tensor, margin: int) -> Tensor:
     """The twin of the kernels' table, whose ends are repeated for `margin` more points.
 
-    The result is (n, 2 * n_channels, 2, margin + T + 1 + margin). Small devices are slow at
-    float64, so each entry is two float32 terms: a value, and what its rounding has lost.
+    The result is (n, 2 * n_channels, 2, margin + T + 1 + margin), in the type of `z`. So that
+    float32 will do, each entry is two terms: a value, and what its rounding has lost.
     """
     size = z.shape[2]
     running = pad(z, (1, 0)).cumsum(2)
@@ -71,6 +71,7 @@ class BanksTwin(_Arrays):
     def __init__(self, banks: Banks) -> None:
         super().__init__()
         self.name, self.grid = banks.name, banks.panels.grid.tolist()
+        self.sum_type = torch.float64  # which rounds each view just as the kernels do
         l, step, stride = banks.windows.T
         # A padded window's moving averages reach this far beyond either end of the series.
         self.margin = int((l * step).max()) // 2 + 1
@@ -92,7 +93,7 @@ class BanksTwin(_Arrays):
         firsts, stops = counted_positions(
             lengths[:, None, None], held("reach"), held("stride"), held("begin"), held("end"), torch
         )
-        table = _tabulate(z, lengths, self.margin)
+        table = _tabulate(z.to(self.sum_type), lengths, self.margin)
         panels = []
         for g, (l, step, stride, spacing, gap, hop, _) in enumerate(self.grid):
             n = -(-z.shape[2] // stride)
@@ -100,7 +101,7 @@ class BanksTwin(_Arrays):
             span = ((n - 1) * hop + (l - 1) * gap) * spacing + 1
             rows = table.index_select(1, held("sources")[g])
             left, right = (rows[..., t : t + span : spacing] for t in (low, low + step))
-            view = held("mix")[g] @ ((right - left).sum(2) / step)  # (n, bank, point)
+            view = held("mix")[g] @ ((right - left).sum(2) / step).float()  # (n, bank, point)
             taps = [view[..., j * gap : j * gap + (n - 1) * hop + 1 : hop] for j in range(l)]
             v = held("laws")[g, ..., :l] @ torch.stack(taps, dim=2)  # (n, bank, law, position)
             first, stop = (edge[:, g, :, None, None].long() for edge in (firsts, stops))
