@@ -344,6 +344,10 @@ def test_arff_weights_are_left_out_with_a_warning(load, row):
         ("a.csv", "t0,t1,t2,species\n1,5,3,2", "line 1: the last column is named 'species'"),
         ("a.csv", 'a,5,3\nb",5,3', "line 2: a quote is unpaired"),
         ("a.csv", "a,5,3\nb,1,1\nTotal,6,4", "line 3: this row looks like a total"),
+        ("a.csv", "1,5,3\nNA,1,1\n2,6,4", "line 2: no label"),
+        ("a.tsv", "1\t5\t3\n2\t1\t1\nnull\t6\t4", "line 3: no label"),
+        ("a.csv", "time,ax,ay,label\n0,5,3,a\n1,4,2,a", "line 1: 'time' would .* one reading"),
+        ("a.csv", "who,x,y,z,doing\n1,5,3,2,a", "line 1: 'y' is an inner .* one reading"),
         ("a.txt", "1\n2\n", "line 1: no values"),
         ("a.txt", b"1,2\n\xe9,3", "line 2: not UTF-8"),
         ("a.arff", ARFF + "@attribute c {a}\n@data\n1,2,a", r"line 7: 2 value\(s\)"),
@@ -368,3 +372,7 @@ def test_import_needs_no_pandas_and_loads_no_torch_or_matplotlib():
         "print({'torch', 'matplotlib'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_na_is_a_class_among_words(load):
+    assert load("EU,5,3\nNA,1,1\nEU,6,4", "a.csv")[1].tolist() == ["EU", "NA", "EU"]

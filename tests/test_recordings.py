@@ -358,3 +358,19 @@ def test_an_mne_recording_takes_one_line():
     model = RecordingClassifier(quick(), time="time").fit(raw.to_data_frame(), NEW["y"])
     assert (model.channels_, model.rate_) == (["Cz", "Fz"], 50)
     assert model.score(raw.to_data_frame(), NEW["y"]) > 0.95
+
+
+def test_a_saved_index_or_an_unnamed_clock_is_no_channel():
+    with pytest.raises(ValueError, match="Column 'index' only rises"):
+        classifier().fit(TRAIN.reset_index(), TRAIN["y"])
+    with pytest.raises(ValueError, match="Column 't' only rises"):
+        classifier(time=None, rate=50).fit(TRAIN, TRAIN["y"])
+
+
+def test_common_slips_are_told_their_cure():
+    with pytest.raises(ValueError, match=r"Pass table\['y'\]"):
+        classifier().fit(TRAIN, "y")
+    with pytest.raises(ValueError, match="join them into one"):
+        classifier(recording=["who", "y"]).fit(TRAIN, TRAIN["y"])
+    with pytest.raises(ValueError, match=r"make_pipeline\(ALTTransformer"):
+        classifier(SVC()).fit(TRAIN, TRAIN["y"])

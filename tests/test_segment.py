@@ -177,8 +177,8 @@ def test_a_column_like_a_label_id_or_time_is_refused_until_channels_are_named(
 
 def test_real_channels_are_not_taken_for_labels():
     table = study().assign(dead=0.5, switch=np.arange(120) // 10 % 2, target=np.arange(120) ** 0.5)
-    X, *_ = segment(table.drop(columns="dx"), 4, labels="target", subjects="subject")
-    assert X.shape[1] == 4
+    X, *_ = segment(table.drop(columns=["dx", "t"]), 4, labels="target", subjects="subject")
+    assert X.shape[1] == 3
     with pytest.raises(ValueError, match="other than"):
         segment(study(), 4, labels="dx", channels=["x", "dx"])
 
@@ -355,3 +355,37 @@ def test_resampling_in_blocks_leaves_no_seam(source, monkeypatch):
     assert_allclose(blocks[:, 0], whole[:, 0], atol=1e-9)
     # Beside a channel's dropout the filter reads a filler, which depends on the block.
     assert_allclose(blocks[:, 1], whole[:, 1], atol=0.01)
+
+
+def noise_table():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({"who": np.repeat([1, 2, 3, 4], 20), "x": rng.normal(size=80)})
+
+
+@pytest.mark.parametrize("name", ["index", "Unnamed: 0", "", "time_s", "SampleNo"])
+@pytest.mark.parametrize("rising", [np.arange(80), np.arange(80) % 20 // 2 * 0.04])
+def test_a_row_number_or_a_clock_is_no_channel_by_default(name, rising):
+    table = noise_table().assign(**{name: rising})
+    with pytest.raises(ValueError, match=f"Column {name!r} only rises.*channels="):
+        segment(table, 10, subjects="who")
+    assert segment(table, 10, subjects="who", channels=["x", name])[0].shape == (8, 2, 10)
+
+
+def test_a_meter_that_rises_and_an_index_that_varies_are_channels():
+    table = noise_table().assign(steps=np.arange(80), uv_index=np.arange(80) % 7)
+    assert segment(table, 10, subjects="who")[0].shape == (8, 3, 10)
+
+
+@pytest.mark.parametrize("names", [["who"], ["who", "x"]])
+def test_a_list_of_column_names_is_not_taken_for_subjects(names):
+    with pytest.raises(ValueError, match="One column of recording 0 is needed"):
+        segment(noise_table(), 10, subjects=names, channels=["x"])
+
+
+@pytest.mark.filterwarnings("ignore:Determining the column names")
+def test_data_that_is_not_read_yet_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="collect a lazy table"):
+        segment(pl.LazyFrame({"x": RAMP}), 5)
+    for path in ("a.csv", tmp_path / "a.csv", [tmp_path / "a.csv"]):
+        with pytest.raises(ValueError, match="If it names a file, read that first"):
+            segment(path, 5)

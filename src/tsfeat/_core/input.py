@@ -1,6 +1,7 @@
 """Any accepted input -> one checked `Series`."""
 
 import datetime
+import os
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -170,6 +171,11 @@ def _as_list(X: Any) -> list[np.ndarray]:
 
 def as_real(X: Any, name: str) -> np.ndarray:
     """Return an array of real numbers, without a copy where `X` already holds one."""
+    if isinstance(X, str | os.PathLike):
+        raise ValueError(
+            f"{name} is the text or path {str(X)[:80]!r}, not numbers. If it names a file, read "
+            "that first, with pandas, polars or tsfeat.datasets.load_series."
+        )
     if hasattr(X, "columns"):
         return _table_values(X, name)
     if hasattr(X, "detach"):  # torch; numpy has no bfloat16

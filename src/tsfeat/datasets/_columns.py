@@ -17,10 +17,15 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d(?:[T ][\d:.]+(Z|[-+][\d:]+)?)?)?")
 
 
 def column(table: Any, name: Any, what: str = "the table") -> Any:
-    if not hasattr(table, "columns"):
+    if not hasattr(table, "__len__") or not hasattr(table, "columns"):
         raise ValueError(
             f"Column {name!r} was asked for, but {what} is of type {type(table).__name__}. "
-            "Pass a pandas or polars DataFrame."
+            "Pass a pandas or polars DataFrame; read a file, or collect a lazy table, first."
+        )
+    if isinstance(name, list):
+        raise ValueError(
+            f"One column of {what} is needed, but got the list {name}. Pass a name by itself; "
+            "if several columns make up an id, join them into one first."
         )
     names = list(table.columns)
     if name not in names:
@@ -50,19 +55,34 @@ def encode(values: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
     # As objects, a NaN or a number among strings is not turned into text.
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if array.dtype.kind not in "OU":
-        _refuse_missing(array != array, what)
+        _refuse_missing(find_missing(array), what)
         return np.unique(array, return_inverse=True)
     # Hashing is several times faster than sorting a million strings.
     items = array.tolist()
     distinct = set(items)
-    if missing := {v for v in distinct if v is None or str(v).strip() in ("", "<NA>") or v != v}:
-        _refuse_missing(np.array([item in missing for item in items]), what)
+    if any(map(_is_missing, distinct)):
+        _refuse_missing(find_missing(array), what)
     try:
         index = {value: i for i, value in enumerate(sorted(distinct))}
     except TypeError as error:
         kinds = sorted({type(value).__name__ for value in distinct})
         raise ValueError(f"{what} mixes the types {kinds}. Convert it to one type.") from error
     return np.array(list(index)), np.fromiter(map(index.__getitem__, items), np.intp, len(items))
+
+
+def find_missing(values: np.ndarray) -> np.ndarray:
+    """Tell which labels or ids are missing."""
+    if values.dtype.kind not in "OUT":
+        return values != values
+    items = values.tolist()
+    if missing := set(filter(_is_missing, set(items))):
+        return np.array([item in missing for item in items])
+    return np.zeros(len(items), dtype=bool)
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas' NA is known by its text, since comparing it gives neither True nor False.
+    return value is None or str(value).strip() in ("", "<NA>") or value != value
 
 
 def as_times(values: Any, what: str) -> np.ndarray:

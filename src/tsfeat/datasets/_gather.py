@@ -1,5 +1,6 @@
 """The many forms of `segment`'s input -> checked recordings."""
 
+import os
 from collections.abc import Mapping
 from numbers import Number
 from typing import Any, NamedTuple
@@ -33,7 +34,7 @@ def gather(
     taken = [given for given in (labels, subjects, times) if _is_column(given, sources)]
 
     def each(given: Any, parameter: str) -> list[Any]:
-        if _is_column(given, sources):
+        if _is_column(given, sources) or _lists_columns(given, sources):
             return [column(data, given, name) for data, name in zip(sources, names, strict=True)]
         if given is None or single:
             return [given] * len(sources)
@@ -86,7 +87,7 @@ def _as_list(recordings: Any) -> tuple[list[Any], list[Any] | None, bool]:
     if hasattr(recordings, "ngroups"):  # pandas' groupby
         recordings = dict(iter(recordings))
     keys = list(recordings) if isinstance(recordings, Mapping) else None
-    single = hasattr(recordings, "columns")
+    single = hasattr(recordings, "columns") or isinstance(recordings, os.PathLike)
     if keys is not None:
         recordings = list(recordings.values())
     elif not single:
@@ -112,6 +113,15 @@ def _is_column(given: Any, sources: list[Any]) -> bool:
     ):
         return False
     return isinstance(given, Number | tuple) and given in list(getattr(sources[0], "columns", ()))
+
+
+def _lists_columns(given: Any, sources: list[Any]) -> bool:
+    """Tell whether `given` is like `["subject"]`, which must not be taken for one subject's id."""
+    if len(sources) > 1 or not isinstance(given, list) or not given:
+        return False
+    names = list(getattr(sources[0], "columns", ()))
+    is_names = all(isinstance(name, str) and name in names for name in given)
+    return is_names and len(set(given)) == len(given)
 
 
 def _match(given: Any, keys: list[Any] | None, n: int, parameter: str) -> list[Any]:

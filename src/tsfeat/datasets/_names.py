@@ -8,7 +8,13 @@ _OWNER = re.compile(
     r"\b(id|index|idx|unnamed|subject|subj|patient|participant|person|user|group|fold|session"
     r"|trial|recording)(id)?\b"
 )
+_TIME = re.compile(r"\b(t|ts|time|timestamp|datetime|elapsed|seconds|ms|epoch|sample|frame|row)\b")
 _NO_NUMBERS = str.maketrans("", "", "0123456789.-+")
+
+ONE_READING_A_ROW = (
+    "If each row is one reading, read the file with pandas or polars, and pass the table to "
+    "segment, from_long or RecordingClassifier."
+)
 
 
 def names_label(name: str) -> bool:
@@ -17,8 +23,16 @@ def names_label(name: str) -> bool:
 
 def names_owner(name: str) -> bool:
     """Tell whether a name such as `id` or `SubjectNo` says whose a row is, or which it is."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
-    return bool(_OWNER.search(" ".join(words).lower()))
+    return bool(_OWNER.search(_words(name)))
+
+
+def names_time(name: str) -> bool:
+    """Tell whether a name such as `time_s` or `SampleNo` says when a reading was taken."""
+    return bool(_TIME.search(_words(name)))
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)).lower()
 
 
 def stems(names: list[str]) -> list[str]:
@@ -36,6 +50,8 @@ def find_stray(names: list[str]) -> tuple[int, str] | None:
     lone = [i for i, stem in enumerate(all_stems) if uses[stem] == 1]
     numbered = 2 * len(lone) <= len(names)
     for i in lone:
+        if names[i].lower() in ("t", "time", "timestamp"):
+            return i, f"{names[i]!r} would become a time point. Remove it. {ONE_READING_A_ROW}"
         if numbered or names_owner(names[i]) or names_label(names[i]):
             return i, (
                 f"{names[i]!r} does not look like a time point, and would become one. Remove it "

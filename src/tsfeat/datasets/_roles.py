@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat.datasets._columns import encode
+from tsfeat.datasets._columns import encode, find_missing
+from tsfeat.datasets._names import names_owner, names_time
 from tsfeat.datasets._recording import Recording
 from tsfeat.datasets._times import is_dated, seconds_since
 
@@ -24,13 +25,7 @@ def encode_partly(labels: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
         known = np.broadcast_to(~np.ma.getmask(labels), len(labels)).copy()
         values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
         values = values[known]
-    if values.dtype.kind in "OUT":
-        items = values.tolist()
-        blank = {v for v in set(items) if v is None or str(v).strip() in ("", "<NA>") or v != v}
-        given = np.array([item not in blank for item in items] if blank else [True] * len(items))
-    else:
-        given = values == values
-    known[known] = given = given.astype(bool)
+    known[known] = given = ~find_missing(values)
     codes = np.full(len(known), -1, dtype=np.int32)
     classes, codes[known] = encode(values[given], what)
     return classes, codes
@@ -84,6 +79,8 @@ def refuse_lookalikes(
             for part, recording in zip(parts, recordings, strict=True)
         ):
             reason = "goes with the timestamps, so it looks like a copy of them"
+        elif _counts_rows(name, [part[j] for part in parts]):
+            reason = "only rises, and its name suggests a row number or a time"
         else:
             continue
         raise ValueError(
@@ -133,6 +130,17 @@ def _numbers_blocks(x: np.ndarray, window: int) -> bool:
         return False
     values = x[edges[:-1]]
     return len(np.unique(values)) == len(values) and bool((values == np.round(values)).all())
+
+
+def _counts_rows(name: Any, columns: list[np.ndarray]) -> bool:
+    """Tell whether a column, given for each recording, is a saved index or a clock.
+
+    Rising alone does not show that, since a step counter or an energy meter rises too.
+    """
+    if not isinstance(name, str) or not (name == "" or names_owner(name) or names_time(name)):
+        return False
+    steps = np.concatenate([np.diff(x[~np.isnan(x)]) for x in columns])
+    return bool(steps.any() and steps.min() >= 0)
 
 
 def _is_time(x: np.ndarray, times: np.ndarray | None, named: bool) -> bool:

@@ -128,12 +128,15 @@ class Rows:
         listed = dict.fromkeys(declared)
         uses = Counter(map(_spelling, listed))
         spelled = {}
-        for text in dict.fromkeys(texts):
-            written = read(text)
+        distinct = {text: read(text) for text in dict.fromkeys(texts)}
+        # Among words, NA may be a class. Among numbers, it is how R writes a missing value.
+        numbered = all(as_number(written) is not None for written in distinct.values())
+        absent = (*_MISSING, "nan") if numbered else ()
+        for text, written in distinct.items():
             label = _spelling(written)
             if written in listed:
                 label = written if uses[label] > 1 else label  # the header tells 1.1 from 1.10
-            elif written in ("", "?", "NaN", "nan"):
+            elif written in ("", "?", "NaN", "nan") or written.lower() in absent:
                 raise self.error(texts.index(text), "no label. Add one, or remove the row.")
             elif written == text.strip() and text.count('"') % 2:
                 raise self.error(

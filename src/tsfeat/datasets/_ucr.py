@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 
-from tsfeat.datasets._names import find_stray, names_label, names_owner
+from tsfeat.datasets._names import ONE_READING_A_ROW, find_stray, names_label, names_owner
 from tsfeat.datasets._rows import Loaded, Rows, as_number, trim_padding, unquote
 
 _VALUE = re.compile(r"""(^|[\s,;|])["']?([-+]?(\.?\d|inf\b)|\?|(nan?|#?n/a|null)\b)""", re.I)
@@ -151,7 +151,10 @@ def _check_names(header: Rows, delimiter: str | None, label_column: str) -> str:
     if stray := find_stray(points):
         place, message = stray
         if label_column == "auto" and names_label(points[place]):
-            message = f"{points[place]!r} is an inner column. Keep only it and the time points."
+            message = (
+                f"{points[place]!r} is an inner column. If it is the label, keep only it and the "
+                f"time points. {ONE_READING_A_ROW}"
+            )
         elif label_column == "auto" and place == len(points) - 1:
             raise _unclear_label(header, f"the last column is named {names[-1]!r}")
         raise header.error(0, message)

@@ -12,6 +12,20 @@ from tsfeat.datasets._recording import BLOCK_VALUES
 
 
 def fit_inner(estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> None:
+    """Fit on windows, and name the cure if the estimator takes only tables."""
+    try:
+        _fit_with_groups(estimator, X, y, groups)
+    except ValueError as error:
+        # Tags cannot tell this beforehand: a pipeline may flatten windows without declaring it.
+        if "Found array with dim 3" in str(error):
+            error.add_note(
+                f"The estimator gets windows, (n_windows, n_channels, window) = {X.shape}. Turn "
+                "them into features first, as in make_pipeline(ALTTransformer(), classifier)."
+            )
+        raise
+
+
+def _fit_with_groups(estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> None:
     """Fit, and hand `groups` to whatever takes them, whether or not metadata routing is on."""
     by_name = {} if get_config()["enable_metadata_routing"] else _takers(estimator)
     if by_name:

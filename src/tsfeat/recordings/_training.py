@@ -30,6 +30,11 @@ def per_row(values: Any, data: Any, name: str) -> Any:
             "This estimator requires y to be passed, but the target y is None. Pass one label, "
             "or a missing one, per reading."
         )
+    if isinstance(values, str):
+        raise ValueError(
+            f"{name}={values!r} is a name, but one entry per reading is needed. "
+            f"Pass table[{values!r}]."
+        )
     if is_table(values) and values.shape[1] == 1:
         values = values[values.columns[0]]
     elif not hasattr(values, "shape") and not isinstance(values, list | tuple):
