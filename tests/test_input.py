@@ -234,7 +234,7 @@ def test_bad_series_are_named(make, X, message):
         (pd.Categorical(["a", "b", None] * 20), "label of series 2 is missing"),
         (np.array(["a", None] * 30, np.dtypes.StringDType(na_object=None)), "series 1 is missing"),
         (["1", 1, 2] * 20, "mix text"),
-        (np.linspace(0, 1, 60), "continuous.*regressor"),
+        (np.linspace(0, 1, 60), "continuous.*ALTRegressor"),
         ([0, 1], "60 series but 2 labels"),
     ],
 )
