@@ -43,6 +43,7 @@ def main():
     parser.add_argument(
         "--settings", nargs="+", default=["default"], help=f"{list(SETTINGS)}, or dict literals"
     )
+    parser.add_argument("--all-tokens", action="store_true", help="train with max_tokens=None")
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
     paths = [path for path in find_sets(*args.folders) if not args.sets or path.stem in args.sets]
@@ -52,6 +53,8 @@ def main():
     header("setting", "set", "parameters", "accuracy", "by seed")
     for setting in args.settings:
         params = SETTINGS[setting] if setting in SETTINGS else ast.literal_eval(setting)
+        if args.all_tokens:
+            params = {**params, "max_tokens": None}
         means = []
         for path in paths:
             X_train, y_train, X_test, y_test = load(path)

@@ -47,7 +47,8 @@ if __name__ == "__main__":
     header("set", "before", "given all classes", "given two: on those", "on the others")
     for path in args.sets:
         X, y, groups, fold = (np.load(path)[name] for name in ("X", "y", "groups", "fold"))
-        model = PRISMClassifier(head=args.head, random_state=0).fit(X[fold == 0], y[fold == 0])
+        model = PRISMClassifier(head=args.head, max_tokens=None, random_state=0)
+        model.fit(X[fold == 0], y[fold == 0])
         rng = np.random.default_rng(0)
         subjects = [groups == group for group in np.unique(groups[fold != 0])]
         means = np.nanmean([changes(model, tune, X[s], y[s], rng) for s in subjects], axis=0)

@@ -53,7 +53,7 @@ def predict(network, X):
 
 def compare(path):
     X, labels, X_test, _ = load(path)
-    model = PRISMClassifier(max_epochs=1, random_state=0).fit(X, labels)
+    model = PRISMClassifier(max_epochs=1, max_tokens=None, random_state=0).fit(X, labels)
     x, y = torch.tensor(X), torch.tensor(model.classes_.searchsorted(labels))
     paper, same = (Literal(X.shape[1], len(model.classes_), paper) for paper in (True, False))
     cut, n_steps = len(X) * 4 // 5, -(-len(X) // 64)

@@ -1,4 +1,4 @@
-"""The PRISM paper's two ablations and its filter diversity, with our default training recipe."""
+"""The PRISM paper's two ablations and its filter diversity, with our recipe on every token."""
 
 import argparse
 from pathlib import Path
@@ -17,6 +17,7 @@ X, y, X_test, y_test = load(parser.parse_args().set)
 
 
 def fit(**setting):
+    setting["max_tokens"] = None
     models = [PRISMClassifier(**setting, random_state=seed).fit(X, y) for seed in range(3)]
     return models, np.mean([model.score(X_test, y_test) for model in models])
 

@@ -15,6 +15,7 @@ from skorch.callbacks import Callback, EarlyStopping, EpochScoring
 from tsfeat import PRISMClassifier
 from tsfeat.datasets import make_series
 from tsfeat.prism import PRISM, _memory
+from tsfeat.prism._layers import TokenSampler
 from tsfeat.prism._selection import hold_out
 
 SMALL = {"kernel_sizes": (3, 9), "n_filters": 2, "embed_dim": 16}
@@ -68,13 +69,15 @@ def test_names_and_set_output(check):
     check("PRISMClassifier", prism(max_epochs=1))
 
 
+@pytest.mark.parametrize("max_tokens", [None, 7, 45])
 @pytest.mark.parametrize("batch_norm", [False, True])
-def test_kernels_equal_plain_torch_with_dropout_padding_and_threads(batch_norm):
+def test_kernels_equal_plain_torch_with_dropout_padding_and_threads(batch_norm, max_tokens):
     x = torch.randn(40, 2, 300, generator=torch.Generator().manual_seed(0))
     lengths, results = torch.arange(40) * 7 + 3, []
     for fused, fill in [(True, 0), (False, 99)]:
         generator = torch.Generator().manual_seed(0)
         front = PRISM(2, **SMALL, batch_norm=batch_norm, fused=fused, generator=generator)
+        front.sampler.size = max_tokens
         out = front(x.masked_fill(torch.arange(300) >= lengths[:, None, None], fill), lengths)
         results.append((out, *torch.autograd.grad(out.sin().sum(), list(front.parameters()))))
     torch.testing.assert_close(*results, atol=2e-3, rtol=1e-3)
@@ -322,6 +325,7 @@ def test_six_short_series_train_with_the_defaults(capsys):
     [
         ({"learning_rate": 1e30}, "diverged.*Lower learning_rate"),
         ({"kernel_sizes": (4,)}, "odd"),
+        ({"max_tokens": 0}, "max_tokens.*None or an integer"),
         ({"head": "cnn"}, "'linear'"),
         ({"head": "transformer-unpooled", "pool_channels": True}, "pool_channels=False"),
         ({"callbacks": [EarlyStopping()]}, "Set validation_fraction"),
@@ -356,3 +360,49 @@ def test_random_shift_trims_only_long_training_batches(length, shift, seen):
 
     prism(random_shift=shift, callbacks=[Record()]).fit(*make_series(48, 1, length, random_state=0))
     assert lengths == seen
+
+
+def test_sampled_tokens_are_evenly_spaced_and_equally_likely():
+    sampler = TokenSampler(4, torch.Generator().manual_seed(0))
+    chosen = sampler(torch.full((5000,), 10))
+    assert set(chosen.diff().flatten().tolist()) == {2, 3}
+    np.testing.assert_allclose(chosen.flatten().bincount() / 5000, [0.4] * 10, atol=0.025)
+    assert sampler(torch.tensor([2, 4])).tolist() == [[0, 1, 2, 3]] * 2
+
+
+@pytest.mark.parametrize("mix_channels", [False, True])
+def test_a_sampled_embedding_is_the_mean_of_the_chosen_tokens(mix_channels):
+    generator = torch.Generator().manual_seed(0)
+    front = PRISM(2, **SMALL, mix_channels=mix_channels, dropout=0, generator=generator)
+    x, lengths = torch.randn(3, 2, 700, generator=generator), torch.tensor([700, 16, 90])
+    chosen, counts = [], front.count_tokens(lengths)
+    front.sampler.register_forward_hook(lambda _, __, out: chosen.extend(out))
+    front.sampler.size = 5
+    found = front(x, lengths)
+    front.eval().pool = False
+    tokens = front(x, lengths)
+    expected = torch.stack([tokens[i][:, chosen[i][: counts[i]]].mean(1) for i in range(3)])
+    ours, theirs = (
+        (out, *torch.autograd.grad(out.sin().sum(), list(front.parameters())))
+        for out in (found, expected)
+    )
+    torch.testing.assert_close(ours, theirs, atol=2e-4, rtol=1e-3)
+
+
+def test_the_default_samples_long_series_and_the_papers_protocol_does_not():
+    X, y = make_series(32, 2, 1000, random_state=0)
+
+    def chances(**setting):
+        return prism(**setting, max_epochs=2).fit(X, y).predict_proba(X)
+
+    np.testing.assert_array_equal(chances(), chances(max_tokens=128))
+    assert not np.array_equal(chances(), chances(max_tokens=None))
+    np.testing.assert_array_equal(
+        chances(random_shift=False), chances(random_shift=False, max_tokens=None)
+    )
+
+
+def test_a_brief_event_is_learned_from_a_sample_of_the_tokens():
+    X, y = np.random.default_rng(0).normal(size=(200, 400)), np.arange(200) % 2
+    X[y == 1, -50:] += 4 * np.sin(np.arange(50))
+    assert prism(max_tokens=12).fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.95

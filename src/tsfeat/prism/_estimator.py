@@ -96,6 +96,11 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     random_shift : bool
         Start each training batch up to half a patch late, so that the network cannot rely on
         where patches fall. Series shorter than eight patches are spared. Not in the paper.
+    max_tokens : int, "auto" or None
+        The most tokens of a series that a training step reads, evenly spaced from a random start;
+        `None` reads all, as the paper does. "auto" shares 4,096 among the batch's series and
+        channels, with at least 12 each, but reads all if `random_shift` is off. Validation and
+        prediction always read all.
 
     Attributes
     ----------
@@ -161,6 +166,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         random_state: Any = None,
         verbose: int = 0,
         random_shift: bool = True,
+        max_tokens: int | str | None = "auto",
     ) -> None:
         self.kernel_sizes = kernel_sizes
         self.n_filters = n_filters
@@ -187,6 +193,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
         self.random_shift = random_shift
+        self.max_tokens = max_tokens
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Train the network. If this fails or is interrupted, the estimator stays as it was.
@@ -367,7 +374,11 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return saved_state(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        restore_state(self, state)
+        restore_state(self, state, rebuild=_with_max_tokens)
+
+
+def _with_max_tokens(state: dict[str, Any]) -> dict[str, Any]:
+    return {"max_tokens": None, **state}  # a model that was saved without it read every token
 
 
 def _fit_reader(series: Series, standardize: bool) -> Reader:

@@ -10,7 +10,7 @@ from torch.nn.functional import conv1d, layer_norm, pad
 from tsfeat._core.threads import make_torch_safe_after_fork
 from tsfeat.prism._fused import PooledTokens, StridedFilter, can_fuse
 from tsfeat.prism._kernels import NORM_EPS
-from tsfeat.prism._layers import Dropout, uniform
+from tsfeat.prism._layers import Dropout, TokenSampler, uniform
 from tsfeat.prism._settings import check_front_end, patch_stride
 
 _FILTER_EPS = 1e-8
@@ -125,6 +125,7 @@ class PRISM(nn.Module):
             self.batch_bias = nn.Parameter(torch.zeros(C, D))
             self.register_buffer("running_mean", torch.zeros(C, D))
             self.register_buffer("running_var", torch.ones(C, D))
+        self.sampler = TokenSampler(None, generator)  # `PRISMClassifier` gives it a size
         self.dropout = Dropout(dropout, generator)
         self.norm_weight = nn.Parameter(torch.ones(C, D))
         self.norm_bias = nn.Parameter(torch.zeros(C, D))
@@ -217,15 +218,21 @@ class PRISM(nn.Module):
             lengths = lengths.to(x.device, torch.int64)
             x = x.masked_fill(~_before(lengths, n_timepoints)[:, None], 0)
             counts = self.count_tokens(lengths).clamp(max=n_tokens)
-        return self._convolve(self._extend(x, taps), counts, taps, is_padded=lengths is not None)
+        x, is_padded = self._extend(x, taps), lengths is not None
+        if self.sampler.thins(n_tokens):
+            return self._convolve_sample(x, counts, taps, is_padded=is_padded)
+        return self._convolve(x, counts, taps, is_padded=is_padded)
 
     def _extend(self, x: Tensor, taps: Tensor) -> Tensor:
         """Add the zeros that the filters read beyond the ends."""
         margin = (taps.shape[1] - self.patch_size) // 2
         return pad(x, (margin, margin + max(self.patch_size - x.shape[2], 0)))
 
+    def _can_fuse(self, x: Tensor, taps: Tensor) -> bool:
+        return self.fused and can_fuse(x) and taps.dtype == x.dtype
+
     def _convolve(self, x: Tensor, counts: Tensor, taps: Tensor, *, is_padded: bool) -> _Filtered:
-        is_fused = self.fused and can_fuse(x) and taps.dtype == x.dtype
+        is_fused = self._can_fuse(x, taps)
         if is_fused:
             z = StridedFilter.apply(x, counts, self.stride, taps)
         elif torch.compiler.is_exporting():
@@ -235,17 +242,30 @@ class PRISM(nn.Module):
             z = z.unflatten(1, (len(taps), -1)).permute(1, 0, 3, 2)
         else:
             z = torch.einsum("bclk,ckf->cblf", x.unfold(2, taps.shape[1], self.stride), taps)
-        if self.mix is not None:
-            mixed = self.mix @ z.permute(3, 0, 1, 2).flatten(2)  # (F, C, B * L)
-            z = mixed.unflatten(2, z.shape[1:3]).permute(1, 2, 3, 0).contiguous()
-        return _Filtered(z, counts, is_padded, is_fused)
+        return _Filtered(self._mix_channels(z), counts, is_padded, is_fused)
+
+    def _convolve_sample(
+        self, x: Tensor, counts: Tensor, taps: Tensor, *, is_padded: bool
+    ) -> _Filtered:
+        """Do what `_convolve` does for a few tokens, the same in each of a series' channels."""
+        chosen = self.sampler(counts)
+        windows = x.transpose(0, 1).unfold(2, taps.shape[1], self.stride)  # (C, B, L, K), a view
+        windows = windows[:, torch.arange(len(x), device=x.device)[:, None], chosen]
+        z = self._mix_channels((windows.flatten(1, 2) @ taps).unflatten(1, chosen.shape))
+        return _Filtered(z, counts.clamp(max=chosen.shape[1]), is_padded, self._can_fuse(x, taps))
+
+    def _mix_channels(self, z: Tensor) -> Tensor:
+        if self.mix is None:
+            return z
+        mixed = self.mix @ z.permute(3, 0, 1, 2).flatten(2)  # (F, C, B * L)
+        return mixed.unflatten(2, z.shape[1:3]).permute(1, 2, 3, 0).contiguous()
 
     def _embed_tokens(self, filtered: _Filtered, weight: Tensor, bias: Tensor) -> Tensor:
         z, counts, is_padded, is_fused = filtered
         # LayerNorm's weight and bias commute with the mean, so they are applied after it.
         if is_fused and self.pool:
             masks = self.dropout.draw(z, bias.shape[1])
-            pooled = PooledTokens.apply(z, counts, weight, bias, *masks)
+            pooled = PooledTokens.apply(self.training, z, counts, weight, bias, *masks)
             return torch.addcmul(self.norm_bias, pooled, self.norm_weight)
         tokens = (z.flatten(1, 2) @ weight).unflatten(1, z.shape[1:3]) + bias[:, None, None]
         tokens = layer_norm(self.dropout(tokens.relu()), bias.shape[1:], eps=NORM_EPS)

@@ -75,27 +75,29 @@ class StridedFilter(torch.autograd.Function):
 class PooledTokens(torch.autograd.Function):
     """Pointwise map, ReLU, dropout, LayerNorm and mean, without storing (B, C, L, D).
 
-    Takes `z, counts, weight, bias`, and the result of `Dropout.draw`.
+    Takes `training, z, counts, weight, bias`, and the result of `Dropout.draw`.
     """
 
     @staticmethod
-    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
-        z, _, _, bias, _, _ = inputs
-        out = z.new_empty(z.shape[1], *bias.shape)
-        _run(_kernels.pool_forward, z, *inputs, out)
+    def forward(ctx: Any, training: bool, *inputs: Tensor) -> Tensor:
+        z, counts, _, bias, _, _ = inputs
+        totals = z.new_zeros(*z.shape[:2], bias.shape[1], dtype=torch.float64)
+        _run(_kernels.pool_forward, z, *inputs, training, totals)
         ctx.save_for_backward(*inputs)
-        return out
+        return totals.div_(counts[:, None]).float().transpose(0, 1).contiguous()
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         z, counts, weight, bias, _, _ = inputs = ctx.saved_tensors
         grad = (grad - grad.mean(2, keepdim=True)) / counts[:, None, None]
+        grad = grad.transpose(0, 1)
         grad_z = z.new_empty(z.shape)
         grad_weight = _zeros_per_task(z, *weight.shape[1:])
         grad_bias = _zeros_per_task(z, bias.shape[1])
         _run(_kernels.pool_backward, z, *inputs, grad, grad_z, grad_weight, grad_bias)
         return (
+            None,
             grad_z,
             None,
             _sum_per_channel(z, grad_weight),

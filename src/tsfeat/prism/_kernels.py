@@ -1,8 +1,9 @@
-"""The front end's CPU loops, forward and backward, on tiles of tokens that stay in the L1 cache.
+"""The front end's CPU loops, forward and backward, on tiles of tokens that stay in the cache.
 
 Axes: B series, C channels, T time points, L tokens, K folded taps, F filters, D embedding.
 A task is one of `per_channel` runs of series in one channel. Tasks share no output, so threads may
-split them in any way. A tile never spans two series, so no result depends on the rest of the batch.
+split them in any way. Each matrix product has a fixed cost, so in training short series share a
+tile. In prediction they never do, so that no result depends on the rest of the batch.
 """
 
 from functools import partial
@@ -11,7 +12,7 @@ import numpy as np
 
 from tsfeat._core.compiling import kernel
 
-TILE = 32  # tokens: 16 kB at the default width
+TILE = 128  # tokens: 64 kB at the default width. With fewer, BLAS mostly repacks the weights.
 NORM_EPS = 1e-5
 
 _plain = partial(kernel, allocates=True)
@@ -24,6 +25,14 @@ def _task(task: int, per_channel: int, n_series: int) -> tuple[int, int, int]:
     """Return a task's channel, first series and end."""
     run = task % per_channel
     return task // per_channel, run * n_series // per_channel, (run + 1) * n_series // per_channel
+
+
+@_plain
+def _last_unbroken(counts: np.ndarray, n_tokens: int, low: int, high: int) -> int:
+    """Return the last series before `high` whose tokens follow those of `low` without padding."""
+    while low + 1 < high and counts[low] == n_tokens:
+        low += 1
+    return low
 
 
 @_plain
@@ -120,51 +129,59 @@ def pool_forward(
     bias: np.ndarray,  # (C, D)
     factors: np.ndarray,  # of dropout; a token's are factors[offset : offset + D]
     offsets: np.ndarray,  # (C, B, L)
-    out: np.ndarray,  # out: (B, C, D)
+    join: bool,  # whether series may share a tile
+    totals: np.ndarray,  # added to: (C, B, D), in float64
 ) -> None:
-    """Average, over tokens, `layer_norm(dropout(relu(z @ weight + bias)))`."""
+    """Sum, over tokens, `layer_norm(dropout(relu(z @ weight + bias)))`."""
+    n_series, n_tokens, n_filters = z.shape[1:]
     width = bias.shape[1]
     h, moments = np.empty((TILE, width), np.float32), np.empty((2, TILE), np.float32)
-    term, total = np.empty(width, np.float32), np.empty(width)  # float64 across many tiles
+    term = np.zeros(width, np.float32)
     for task in tasks:
-        c, low, high = _task(task, per_channel, len(counts))
-        for b in range(low, high):
-            total[:] = 0
-            for first in range(0, counts[b], TILE):
-                n = min(TILE, counts[b] - first)
-                np.dot(z[c, b, first : first + n], weight[c], h[:n])
-                _activate(h[:n], bias[c], factors, offsets[c, b, first : first + n], moments)
-                term[:] = 0
-                for t in range(n):
-                    mean, gain = moments[0, t], moments[1, t]
+        c, low, high = _task(task, per_channel, n_series)
+        rows, starts = z[c].reshape(-1, n_filters), offsets[c].ravel()
+        while low < high:
+            last = _last_unbroken(counts, n_tokens, low, high) if join else low
+            stop = last * n_tokens + counts[last]
+            for first in range(low * n_tokens, stop, TILE):
+                n = min(TILE, stop - first)
+                np.dot(rows[first : first + n], weight[c], h[:n])
+                _activate(h[:n], bias[c], factors, starts[first : first + n], moments)
+                for b in range(first // n_tokens, (first + n - 1) // n_tokens + 1):
+                    begin = b * n_tokens - first
+                    for t in range(np.uint64(max(begin, 0)), np.uint64(min(begin + n_tokens, n))):
+                        mean, gain = moments[0, t], moments[1, t]
+                        for d in range(width):
+                            term[d] += (h[t, d] - mean) * gain
                     for d in range(width):
-                        term[d] += (h[t, d] - mean) * gain
-                _accumulate(total, term)
-            share = 1 / counts[b]
-            for d in range(width):
-                out[b, c, d] = total[d] * share
+                        totals[c, np.uint64(b), d] += term[d]
+                        term[d] = 0
+            low = last + 1
 
 
 @_reordered
 def _activate_backward(
     h: np.ndarray,  # (n, D): what `_activate` left, replaced by the gradient before it
-    grad: np.ndarray,  # (D,): of each normalised token, less its mean
+    grad: np.ndarray,  # (B, D): of each normalised token, less its mean
+    first: int,  # the place of `h[0]` among the B * L tokens
+    n_tokens: int,  # L
     factors: np.ndarray,
     offsets: np.ndarray,
     moments: np.ndarray,
+    slopes: np.ndarray,  # scratch: (TILE,)
     grad_bias: np.ndarray,  # added to: (D,)
 ) -> None:
     zero, share = np.float32(0), np.float32(1 / h.shape[1])
-    slopes = np.empty(TILE, np.float32)
     for t in range(len(h)):
-        along = zero
+        along, b = zero, np.uint64((first + t) // n_tokens)
         for d in range(h.shape[1]):
-            along += h[t, d] * grad[d]
+            along += h[t, d] * grad[b, d]
         slopes[t] = along * share * moments[1, t] * moments[1, t]
     for t in range(len(h)):
         start, mean, gain, slope = np.uint64(offsets[t]), moments[0, t], moments[1, t], slopes[t]
+        b = np.uint64((first + t) // n_tokens)
         for d in range(h.shape[1]):
-            value = gain * (grad[d] - (h[t, d] - mean) * slope) * factors[start + np.uint64(d)]
+            value = gain * (grad[b, d] - (h[t, d] - mean) * slope) * factors[start + np.uint64(d)]
             value = value if h[t, d] > zero else zero
             h[t, d] = value
             grad_bias[d] += value
@@ -180,25 +197,32 @@ def pool_backward(
     bias: np.ndarray,
     factors: np.ndarray,
     offsets: np.ndarray,
-    grad: np.ndarray,  # (B, C, D): of each normalised token, less its mean
+    grad: np.ndarray,  # (C, B, D): of each normalised token, less its mean
     grad_z: np.ndarray,  # out: (C, B, L, F)
     grad_weight: np.ndarray,  # added to: (C * per_channel, F, D)
     grad_bias: np.ndarray,  # added to: (C * per_channel, D)
 ) -> None:
-    """Recompute each tile, which is cheaper than reading it back from memory."""
+    """Recompute the tokens, which is cheaper than reading them back from memory."""
+    n_series, n_tokens, n_filters = z.shape[1:]
     h, moments = np.empty((TILE, bias.shape[1]), np.float32), np.empty((2, TILE), np.float32)
-    term = np.empty_like(weight[0])
+    term, slopes = np.empty_like(weight[0]), np.empty(TILE, np.float32)
     for task in tasks:
-        c, low, high = _task(task, per_channel, len(counts))
-        transposed = weight[c].T.copy()
-        for b in range(low, high):
-            for first in range(0, counts[b], TILE):
-                n = min(TILE, counts[b] - first)
-                tile, starts = z[c, b, first : first + n], offsets[c, b, first : first + n]
+        c, low, high = _task(task, per_channel, n_series)
+        transposed, starts = weight[c].T.copy(), offsets[c].ravel()
+        rows, grad_rows = z[c].reshape(-1, n_filters), grad_z[c].reshape(-1, n_filters)
+        while low < high:
+            last = _last_unbroken(counts, n_tokens, low, high)
+            stop = last * n_tokens + counts[last]
+            for first in range(low * n_tokens, stop, TILE):
+                n = min(TILE, stop - first)
+                tile, own = rows[first : first + n], starts[first : first + n]
                 np.dot(tile, weight[c], h[:n])
-                _activate(h[:n], bias[c], factors, starts, moments)
-                _activate_backward(h[:n], grad[b, c], factors, starts, moments, grad_bias[task])
-                np.dot(h[:n], transposed, grad_z[c, b, first : first + n])
+                _activate(h[:n], bias[c], factors, own, moments)
+                _activate_backward(
+                    h[:n], grad[c], first, n_tokens, factors, own, moments, slopes, grad_bias[task]
+                )
+                np.dot(h[:n], transposed, grad_rows[first : first + n])
                 np.dot(tile.T, h[:n], term)
                 _accumulate(grad_weight[task], term)
-            grad_z[c, b, counts[b] :] = 0
+            grad_z[c, last, counts[last] :] = 0
+            low = last + 1

@@ -22,6 +22,28 @@ class Linear(nn.Module):
         return nn.functional.linear(x, self.weight, self.bias)
 
 
+class TokenSampler(nn.Module):
+    """Chooses which tokens of each series a training step reads.
+
+    It takes `size` evenly spaced ones from a random start. Every token is as likely as any other,
+    so their mean estimates the mean of all without bias, wherever in the series the evidence lies.
+    """
+
+    def __init__(self, size: int | None, generator: torch.Generator | None) -> None:
+        super().__init__()
+        self.size, self.generator = size, generator
+
+    def thins(self, n_tokens: int) -> bool:
+        return self.training and self.size is not None and self.size < n_tokens
+
+    def forward(self, counts: Tensor) -> Tensor:
+        """Return token numbers, (B, size). A series with fewer gets all its own, then padding."""
+        assert self.size is not None
+        spread = counts.clamp(min=self.size)[:, None]
+        start = torch.empty_like(spread).random_(generator=self.generator) % spread
+        return (start + spread * torch.arange(self.size, device=counts.device)) // self.size
+
+
 class Dropout(nn.Module):
     """Dropout with one random number per row, not per value.
 

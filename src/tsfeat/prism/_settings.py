@@ -19,6 +19,9 @@ _SWITCHES = ("symmetric", "mix_channels", "batch_norm", "pool_channels")
 # Training lasts for whichever is longer.
 _AUTO_EPOCHS, _AUTO_STEPS = 30, 1000
 _ADAPT_EPOCHS, _ADAPT_STEPS = 10, 50
+# `max_tokens="auto"` reads this many in a step, where they cost about as much as the rest of the
+# step, but no fewer than this many of each series.
+_AUTO_TOKENS_PER_STEP, _AUTO_TOKENS_PER_SERIES = 4096, 12
 
 
 def patch_stride(patch_size: int) -> int:
@@ -73,6 +76,9 @@ def check_parameters(prism: "PRISMClassifier") -> None:
         )
     epochs_ok = is_one_of(prism.max_epochs, "auto") or is_integer(prism.max_epochs)
     require(epochs_ok, "max_epochs", prism.max_epochs, "'auto' or an integer of 1 or more")
+    tokens = prism.max_tokens
+    tokens_ok = tokens is None or is_one_of(tokens, "auto") or is_integer(tokens)
+    require(tokens_ok, "max_tokens", tokens, "'auto', None or an integer of 1 or more")
     require(is_integer(prism.batch_size), "batch_size", prism.batch_size, "an integer of 1 or more")
     _require_number("learning_rate", prism.learning_rate, np.inf, zero=False)
     _require_number("weight_decay", prism.weight_decay, np.inf)
@@ -115,11 +121,22 @@ def read_recipe(prism: "PRISMClassifier") -> Recipe:
         label_smoothing=float(prism.label_smoothing),
         dropout=float(prism.dropout),
         random_shift=bool(prism.random_shift),
+        max_tokens=prism.max_tokens,
         validation_fraction=prism.validation_fraction,
         callbacks=list(prism.callbacks or []),
         device=prism.device,
         verbose=prism.verbose,
     )
+
+
+def tokens_to_read(recipe: Recipe, n_series: int, n_channels: int) -> int | None:
+    """Return the most tokens of one series that a training step reads, or `None` for all."""
+    if recipe.max_tokens != "auto":
+        return None if recipe.max_tokens is None else int(recipe.max_tokens)
+    if not recipe.random_shift:  # the patches are to stay where they are, as in the paper
+        return None
+    n_signals = min(recipe.batch_size, n_series) * n_channels
+    return max(_AUTO_TOKENS_PER_SERIES, _AUTO_TOKENS_PER_STEP // n_signals)
 
 
 def adapting(recipe: Recipe) -> Recipe:
@@ -129,6 +146,7 @@ def adapting(recipe: Recipe) -> Recipe:
         min_steps=_ADAPT_STEPS,
         learning_rate=min(recipe.learning_rate, PAPER_LEARNING_RATE),
         lr_schedule="cosine",
+        max_tokens=None,
         validation_fraction=None,
         callbacks=[],
     )

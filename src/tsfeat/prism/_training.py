@@ -14,16 +14,18 @@ from tsfeat._core.series import Reader, Series
 from tsfeat.prism._batches import Batches, Loader, free_bytes
 from tsfeat.prism._callbacks import DIVERGED, Progress, make_callbacks
 from tsfeat.prism._inference import Predictor
-from tsfeat.prism._layers import Dropout
+from tsfeat.prism._layers import Dropout, TokenSampler
 from tsfeat.prism._net import Net
 from tsfeat.prism._network import Network
 from tsfeat.prism._records import Architecture, Model, Recipe, Trained, TrainingSet
 from tsfeat.prism._rehearsal import Rehearsal, head_only_rate
 from tsfeat.prism._runtime import kernel_team, plain_torch
-from tsfeat.prism._settings import PAPER_LEARNING_RATE, patch_stride
+from tsfeat.prism._settings import PAPER_LEARNING_RATE, patch_stride, tokens_to_read
 
 # The mean embedding is taken over about this many values, within these numbers of series.
 _SAMPLE_VALUES, _SAMPLE_SERIES = 2**24, (8, 512)
+# A training set up to this size is standardised once, and a larger one batch by batch.
+_CPU_COPY_BYTES = 2**26
 
 
 @plain_torch()
@@ -73,7 +75,7 @@ def _make_network(
     network = Network(shape, recipe.dropout, torch.Generator().manual_seed(weight_seed))
     generator = torch.Generator(recipe.device).manual_seed(training_seed)
     for module in network.modules():
-        if isinstance(module, Dropout):
+        if isinstance(module, Dropout | TokenSampler):
             module.generator = generator
     return network.to(recipe.device), generator
 
@@ -96,10 +98,11 @@ def _run_epochs(
     split = predefined_split(Dataset(held_rows, data.codes[held_rows])) if len(held_rows) else None
 
     loader = Loader(data.series, reader, recipe.device)
-    if recipe.device != "cpu":
-        loader.keep_on_device(free_bytes(recipe.device) // 2)
+    on_cpu = recipe.device == "cpu"
+    loader.keep_on_device(_CPU_COPY_BYTES if on_cpu else free_bytes(recipe.device) // 2)
     batches = partial(Batches, loader=loader, loss_weights=data.loss_weights)
     n_starts = patch_stride(shape.patch_size) if recipe.random_shift else 1
+    network.front.sampler.size = tokens_to_read(recipe, len(rows), shape.n_channels)
 
     with ExitStack() as stack:
         stack.enter_context(kernel_team())
