@@ -10,6 +10,7 @@ nav:
   - Cutting recordings into windows: segment.md
   - ALT: alt.md
   - PRISM: prism.md
+  - Regression and other jobs: recipes.md
   - Tuning: tuning.md
   - Explaining: explaining.md
   - Saving and deploying: deploying.md
@@ -18,6 +19,7 @@ nav:
   - Benchmarks: benchmarks.md
   - Reproducing the papers: papers.md
   - Limits: limits.md
+  - Architecture: architecture.md
   - API reference: api.md
 validation:
   omitted_files: warn

@@ -13,7 +13,7 @@ from tsfeat import ALTTransformer
 
 def scores(data, seed):
     X_train, y_train, X_test, y_test = data
-    alt = ALTTransformer(random_state=seed, n_jobs=-1)
+    alt = ALTTransformer(max_laws=args.max_laws or "auto", random_state=seed, n_jobs=-1)
     train, test = alt.fit_transform(X_train, y_train), alt.transform(X_test)
     after = [
         model.fit(train, y_train).score(test, y_test) for model in (SVC(), KNeighborsClassifier())
@@ -24,6 +24,7 @@ def scores(data, seed):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folders", nargs="+", type=Path)
 parser.add_argument("--seeds", type=int, default=5)
+parser.add_argument("--max-laws", type=int)
 parser.add_argument("--resample", action="store_true", help="draw a new split for each seed")
 parser.add_argument("--each", action="store_true", help="print a row per data set too")
 args = parser.parse_args()

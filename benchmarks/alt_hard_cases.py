@@ -51,13 +51,18 @@ def weak_source(rng, seed):
     return halves(rng.normal(size=(8, 8)) @ sources, y, 200, seed)
 
 
-def new_tone(rng, seed, amplitude=0.25):
-    X = sine(rng, rng.normal(0.03, 0.001, 500), 1024) + rng.normal(size=(500, 1024))
+def new_tone(rng, seed, noise=1.0, amplitude=0.25):
+    """Anomalies from normal data alone: a second tone, beside one of amplitude 1."""
+    X = sine(rng, rng.normal(0.03, 0.001, 500), 1024) + rng.normal(0, noise, (500, 1024))
     odd = np.arange(500) >= 400
     X += amplitude * odd[:, None] * sine(rng, np.full(500, 0.173), 1024)
     alt = ALTTransformer(output="scaled", random_state=seed)
     neighbours = NearestNeighbors().fit(alt.fit_transform(X[:300]))
     return (roc_auc_score(odd[300:], neighbours.kneighbors(alt.transform(X[300:]))[0].mean(1)),)
+
+
+def new_tone_in_less_noise(rng, seed):
+    return new_tone(rng, seed, noise=0.2, amplitude=0.06)
 
 
 def counts(rng, seed):
@@ -111,7 +116,16 @@ if __name__ == "__main__":
         return np.mean([case(np.random.default_rng([s, 1]), s) for s in range(args.seeds)], axis=0)
 
     header("case", "`SVC()`, or AUC", "`predict`", "log loss")
-    for case in (close_tones, flipped_labels, weak_source, counts, binary, new_tone):
+    cases = (
+        close_tones,
+        flipped_labels,
+        weak_source,
+        counts,
+        binary,
+        new_tone,
+        new_tone_in_less_noise,
+    )
+    for case in cases:
         row(case.__name__.replace("_", " "), *[*mean(case), "", ""][:3])
     if args.folders:
         paths = find_sets(*args.folders)[:: args.every]

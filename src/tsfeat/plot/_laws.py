@@ -60,6 +60,11 @@ class LawsDisplay(Drawn):
         require(is_integer(n_laws), "n_laws", n_laws, "a positive integer")
         estimator._readout()
         table = estimator.law_table()
+        if not table["weight"].any():
+            raise ValueError(
+                f"No law has a weight among the families {estimator.family_weights_}. "
+                "Use FrequencyDisplay."
+            )
         steps, columns = np.unique(table["step"], return_inverse=True)
         weights = np.zeros((estimator.n_channels_in_, len(steps)))
         for channels, column, weight in zip(
@@ -87,7 +92,8 @@ class LawsDisplay(Drawn):
             shape.locator_params(axis="x", nbins=5)
             signed = zip(law["signs"], law["channels"], strict=True)
             reads = " ".join(f"{'+' if sign > 0 else '-'} {names[c]}" for sign, c in signed)
-            reads = ("slope of " if law["slope"] else "") + reads.removeprefix("+ ")
+            signal = "" if law["family"] == "laws" else f"{law['family']} of "
+            reads = "slope of " * law["slope"] + signal + reads.removeprefix("+ ")
             shape.set_title(
                 f"Law {law['law']}: {shorten(reads, 48)}", loc="left", fontsize="small", **PLAIN
             )
