@@ -11,7 +11,7 @@ from tsfeat.alt._folds import vote_folds
 from tsfeat.alt._method import Method
 from tsfeat.alt._model import Model, run_model
 from tsfeat.alt._training import Settings, TrainingSet
-from tsfeat.alt.readout import Block
+from tsfeat.alt.readout import Block, Problem
 
 Progress = Callable[[float], object] | None
 
@@ -29,6 +29,10 @@ class TrainingFeatures:
     settings: Settings
     progress: Progress
     kept: np.ndarray | None
+
+    def problem(self, targets: np.ndarray, weights: np.ndarray, fold: np.ndarray) -> Problem:
+        n_threads = 1 if self.kept is None else self.settings.n_workers  # computing has its own
+        return Problem(self, self.model.method.blocks, targets, weights, fold, n_threads)
 
     def __call__(self, rows: np.ndarray, blocks: list[Block]) -> list[np.ndarray]:
         if self.kept is not None:

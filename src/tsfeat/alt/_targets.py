@@ -9,7 +9,7 @@ from tsfeat._core.input import as_real
 from tsfeat.alt._fitting import TrainingFeatures
 from tsfeat.alt._folds import make_trial, subject_folds
 from tsfeat.alt._training import TrainingSet
-from tsfeat.alt.readout import Calibration, Problem, Readout, fit_readout
+from tsfeat.alt.readout import Calibration, Readout, fit_readout
 
 _BINS = 3
 
@@ -61,7 +61,7 @@ def fit_targets(
 
     training = replace(training, codes=np.zeros_like(training.codes))
     fold = subject_folds(training, np.arange(len(targets)), rng)
-    problem = Problem(features, features.model.method.blocks, standard, weights, fold)
+    problem = features.problem(standard, weights, fold)
     solution = fit_readout(problem, make_trial(training, weights, rng), rng)
 
     # The slope of the targets on the held-out scores says how far the scores can be trusted.

@@ -9,7 +9,7 @@ from tsfeat.alt._digests import look_up
 from tsfeat.alt._fitting import TrainingFeatures
 from tsfeat.alt._folds import make_trial, vote_folds
 from tsfeat.alt._training import TrainingSet
-from tsfeat.alt.readout import Block, Problem, Readout, calibrate, fit_readout, fit_with_shares
+from tsfeat.alt.readout import Block, Readout, calibrate, fit_readout, fit_with_shares
 
 _ADAPTING_PENALTY = 0.3
 
@@ -44,7 +44,7 @@ def fit_classes(
     weights /= weights.mean()
     fold, together = vote_folds(training, rng)
     targets = np.where(is_member, np.float32(1), np.float32(-1))
-    problem = Problem(features, features.model.method.blocks, targets, weights, fold)
+    problem = features.problem(targets, weights, fold)
     solution = fit_readout(problem, make_trial(training, weights, rng), rng)
 
     # A class with few series beside those held out together could not be recognised without them.

@@ -1,10 +1,17 @@
 """The few products and solves that both ridge solvers use, in single precision."""
 
+import ctypes
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
+from numba.extending import get_cython_function_address
 from scipy.linalg import blas, lapack
 
 _ROUNDING = 4e-6  # for each row; a smaller penalty would drown in single precision
 _LEAST_VARIANCE = 1e-3
+_LARGE = 130  # rows from which a call lasts long enough to let other threads run meanwhile
+_FORTRAN_TYPES: dict[type, str] = {bytes: "S1", int: "intc", float: "float32"}
 
 
 def absolute_penalty(penalty: float, n_rows: float, variance: float) -> float:
@@ -17,9 +24,23 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return blas.sgemm(1.0, a.T, b)
 
 
+def kernel_of(x: np.ndarray) -> np.ndarray:
+    """Return the lower half of `x @ x.T`, in Fortran order."""
+    if len(x) < _LARGE:
+        return blas.ssyrk(1.0, x.T, trans=1, lower=1)
+    x, (n, d) = np.ascontiguousarray(x, dtype=np.float32), x.shape
+    out = np.zeros((n, n), dtype=np.float32, order="F")
+    _call("blas", "ssyrk", b"L", b"T", n, d, 1.0, x, d, 0.0, out, n)
+    return out
+
+
 def factorise(matrix: np.ndarray) -> np.ndarray:
-    """Overwrite a Fortran-ordered matrix, given by its lower half, with its Cholesky factor."""
-    factor, failed = lapack.spotrf(matrix, lower=1, overwrite_a=1)
+    """Overwrite a matrix, given by its lower half, with its Cholesky factor."""
+    if len(matrix) < _LARGE:
+        factor, failed = lapack.spotrf(matrix, lower=1, overwrite_a=1)
+    else:
+        factor, failed = np.asfortranarray(matrix, dtype=np.float32), np.zeros(1, dtype=np.intc)
+        _call("lapack", "spotrf", b"L", len(factor), factor, len(factor), failed)
     if failed:
         raise np.linalg.LinAlgError(
             "The read-out is singular in single precision. Use less extreme sample weights."
@@ -27,5 +48,31 @@ def factorise(matrix: np.ndarray) -> np.ndarray:
     return factor
 
 
+def invert(factor: np.ndarray) -> np.ndarray:
+    """Overwrite what `factorise` gave with its inverse."""
+    if (n := len(factor)) < _LARGE:
+        return lapack.strtri(factor, lower=1, overwrite_c=1)[0]
+    _call("lapack", "strtri", b"L", b"N", n, factor, n, np.zeros(1, dtype=np.intc))
+    return factor
+
+
 def solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
     return lapack.spotrs(factor, right, lower=1)[0].astype(np.float64)
+
+
+def _call(library: str, name: str, *arguments: bytes | int | float | np.ndarray) -> None:
+    """Call one of scipy's routines as Fortran would.
+
+    Its Python wrappers hold the GIL, so that blocks could not be solved side by side.
+    """
+    held = [
+        a if isinstance(a, np.ndarray) else np.array(a, dtype=_FORTRAN_TYPES[type(a)])
+        for a in arguments
+    ]
+    _routine(library, name, len(held))(*(array.ctypes.data for array in held))
+
+
+@cache
+def _routine(library: str, name: str, n_arguments: int) -> Callable[..., None]:
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * n_arguments)(address)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import blas
 from scipy.optimize import nnls
 
+from tsfeat._core.threads import Team
 from tsfeat.alt.readout._kernel import KernelRidge
 from tsfeat.alt.readout._moments import MomentRidge, emphasise
 from tsfeat.alt.readout._problem import Block, Problem, Trial, split
@@ -25,7 +26,7 @@ class Choice:
     solver: KernelRidge | None  # kept if the trial had every row, so that nothing is done twice
 
 
-def choose(problem: Problem, trial: Trial) -> list[Choice]:
+def choose(problem: Problem, trial: Trial, team: Team) -> list[Choice]:
     """Return the blocks that deserve a share."""
     targets, weights = problem.targets[trial.rows], trial.weights
     folds, level = split(trial.fold), np.average(targets, axis=0, weights=weights)
@@ -35,16 +36,17 @@ def choose(problem: Problem, trial: Trial) -> list[Choice]:
         return ((scores - level) * roots).ravel()
 
     wanted = departures(targets)
-    penalties, solvers, columns, penalty = [], [], [], _PENALTIES[len(_PENALTIES) // 3]
-    for block, x in zip(problem.blocks, problem.features(trial.rows, problem.blocks), strict=True):
-        solver = None
-        if uses_kernel(block, len(x), len(folds)):
-            solver = KernelRidge(x, targets, weights)
+
+    def try_block(block: Block, x: np.ndarray) -> tuple[float, np.ndarray, KernelRidge | None]:
+        solver = (
+            KernelRidge(x, targets, weights) if uses_kernel(block, len(x), len(folds)) else None
+        )
         scores = _scorer(solver, block, x, targets, weights, folds)
-        penalty, column = _best_penalty(scores, departures, wanted, penalty)
-        penalties.append(penalty)
-        columns.append(column)
-        solvers.append(solver if len(x) == len(problem.targets) else None)
+        penalty, column = _best_penalty(lambda p: departures(scores(p)), wanted)
+        return penalty, column, solver if len(x) == len(problem.targets) else None
+
+    jobs = zip(problem.blocks, problem.features(trial.rows, problem.blocks), strict=True)
+    penalties, columns, solvers = zip(*team.map(try_block, jobs), strict=True)
     priors = np.array([block.prior for block in problem.blocks])
     shares = _mix(np.array(columns).T, wanted, priors / priors.sum(), len(targets))
     found = zip(problem.blocks, penalties, shares.tolist(), solvers, strict=True)
@@ -88,18 +90,15 @@ def _scorer(
 
 
 def _best_penalty(
-    scores: Callable[[float], np.ndarray],
-    departures: Callable[[np.ndarray], np.ndarray],
-    wanted: np.ndarray,
-    start: float,
+    scores: Callable[[float], np.ndarray], wanted: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """Walk along the list while the squared error falls; it has one dip."""
-    at = cache(lambda i: departures(scores(_PENALTIES[i])))
+    """Walk from the middle of the list while the squared error falls; it has one dip."""
+    at = cache(lambda i: scores(_PENALTIES[i]))
 
     def error(i: int) -> float:
         return float(np.square(at(i) - wanted).sum()) if 0 <= i < len(_PENALTIES) else np.inf
 
-    best = _PENALTIES.index(start)
+    best = (len(_PENALTIES) - 1) // 2
     for direction in (-1, 1):
         while error(best + direction) < error(best):
             best += direction

@@ -5,9 +5,16 @@ threads slow each other down.
 """
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
-from tsfeat.alt.readout._algebra import absolute_penalty, factorise, product, solve
+from tsfeat.alt.readout._algebra import (
+    absolute_penalty,
+    factorise,
+    invert,
+    kernel_of,
+    product,
+    solve,
+)
 
 
 class KernelRidge:
@@ -25,7 +32,7 @@ class KernelRidge:
         self.x, self.weights = x, weights
         self.level = np.average(targets, axis=0, weights=weights)
         self.targets = targets - self.level
-        self.kernel = blas.ssyrk(1.0, x.T, trans=1, lower=1)
+        self.kernel = kernel_of(x)
         self.variance = float(np.average(self.kernel.diagonal(), weights=weights))
         self._solved: dict[float, tuple[np.ndarray, ...]] = {}
         self._inverses: dict[float, np.ndarray] = {}  # of the factors, which they overwrite
@@ -80,11 +87,11 @@ class KernelRidge:
             return self.fitted(penalty)
         factor, a, dual, _ = self._solve(penalty)
         if penalty not in self._inverses:
-            self._inverses[penalty] = lapack.strtri(factor, lower=1, overwrite_c=1)[0]
+            self._inverses[penalty] = invert(factor)
         inverse = self._inverses[penalty]
         scores, unit = self.level + self.targets, (a / np.sqrt(a.sum())).astype(np.float32)
         for rows in folds:
-            block = blas.ssyrk(1.0, inverse.T[rows].T, trans=1, lower=1)
+            block = kernel_of(inverse.T[rows])
             block = blas.ssyr(-1.0, unit[rows], a=block, lower=1, overwrite_a=1)
             scores[rows] -= solve(factorise(block), dual[rows])
         return scores

@@ -44,15 +44,19 @@ class MomentRidge:
         whole, cross = self._whole, self.crosses.sum(axis=0)
         n_rows = cross[-1, -1]
         variances = whole.diagonal() / n_rows - (cross[:-1, -1] / n_rows) ** 2
-        if without >= 0 and len(self.grams) > 1:
-            gram, cross = whole - self.grams[without], cross - self.crosses[without]
-        else:
-            gram = whole.copy(order="F")
         kept: np.ndarray | slice = slice(None)
-        emphasis = np.ones(len(gram))
+        emphasis = np.ones(len(whole))
         if self.emphasis is not None:
             kept = np.flatnonzero(self.emphasis[without])
-            gram, emphasis = gram.T[kept][:, kept].T, self.emphasis[without, kept]
+            emphasis = self.emphasis[without, kept]
+        gram = whole.T[kept][:, kept].T
+        if without >= 0 and len(self.grams) > 1:
+            gram, cross = (
+                gram - self.grams[without].T[kept][:, kept].T,
+                cross - self.crosses[without],
+            )
+        else:
+            gram = gram.copy(order="F")
 
         count = cross[-1, -1]
         mean, level = cross[:-1, -1][kept] / count, cross[-1, :-1] / count

@@ -27,6 +27,7 @@ class Problem:
     targets: np.ndarray  # (n, n_targets), of about unit size
     weights: np.ndarray  # (n,), positive, with a mean of one
     fold: np.ndarray  # (n,), for the held-out scores that are returned
+    n_threads: int = 1
 
 
 @dataclass(frozen=True, eq=False)
