@@ -173,3 +173,48 @@ def test_the_budget_is_shared_and_the_table_lists_every_law():
 def test_unknown_families_are_refused(families):
     with pytest.raises(ValueError, match="a list from 'laws', 'shape'"):
         alt(families=families).fit(*make_series(12, random_state=0))
+
+
+def test_probabilities_are_modest_about_new_subjects_when_groups_are_few(rng):
+    subjects = np.arange(38).repeat(12)
+    X = (rng.normal(size=(38, 40)) * 0.7)[subjects] + rng.normal(size=(456, 40))
+    model = alt().fit(X[:216], subjects[:216] % 2, subjects[:216])
+    assert log_loss(subjects[216:] % 2, model.predict_proba(X[216:])) < 0.85  # a coin has 0.69
+
+
+@pytest.mark.parametrize("case", ["integers", "a tiny class"])
+def test_copies_of_rich_series_do_not_leak(case, rng):
+    X, y = np.tile(rng.normal(size=(80, 40)), (2, 1)), np.arange(160) % 2
+    if case == "integers":
+        X = np.rint(3 * X)
+    else:
+        X, y = np.vstack([X, rng.normal(size=(2, 40))[[0, 0, 1]]]), np.r_[y, 2, 2, 2]
+    assert np.mean(alt().fit_transform(X, y).argmax(axis=1) == y) < 0.62
+
+
+@pytest.mark.parametrize("ratio", [50, 1000])
+def test_a_heavy_class_does_not_swallow_a_clearly_different_one(ratio):
+    X, y = make_series(80, n_classes=2, random_state=0)
+    assert alt(class_weight={1: ratio}).fit(X[:40], y[:40]).score(X[40:], y[40:]) > 0.95
+    heavy = np.r_[1e9, np.ones(39)]
+    assert alt().fit(X[:40], y[:40], sample_weight=heavy).score(X[40:], y[40:]) > 0.9
+
+
+def test_a_loud_rare_class_is_familiar():
+    X, y = make_series(600, n_classes=2, random_state=0)
+    y[::15] = 2
+    X[y == 2] *= 40
+    assert alt().fit(X[:300], y[:300]).score_samples(X[300:])[y[300:] == 2].mean() > 0.2
+
+
+def test_a_fill_value_in_most_series():
+    X, y = make_series(160, noise=0.3, random_state=0)
+    X[np.arange(160) % 5 < 3, :, -1] = 9.97e36
+    assert alt().fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:X has 12 channels")
+def test_covariance_of_one_scale(rng):
+    y = np.arange(100) % 2
+    X = rng.normal(size=(100, 12, 7)) * (1 + 2 * y[:, None, None])
+    assert alt(families=["covariance"]).fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.9

@@ -92,3 +92,20 @@ def test_a_real_set(shared):
     data = np.load(shared / "data/regression/FloodModeling1.npz")
     model = ALTRegressor(random_state=0).fit(data["X_train"], data["y_train"])
     assert root_mean_squared_error(data["y_test"], model.predict(data["X_test"])) < 0.006062
+
+
+def test_rows_sorted_by_target_and_two_unlike_groups_are_still_learned():
+    generator = np.random.default_rng(0)
+    y = np.r_[np.sort(generator.random(200)), generator.random(100)]
+    series = generator.normal(size=(300, 48)) * (1 + 0.6 * y[:, None])
+    for groups in (None, y[:200] > 0.5):
+        model = ALTRegressor(random_state=0).fit(series[:200], y[:200], groups)
+        assert model.score(series[200:], y[200:]) > 0.3
+
+
+def test_channels_are_screened_when_most_targets_are_the_largest():
+    generator, y = np.random.default_rng(0), 1.0 * (np.arange(240) % 4 > 0)
+    series = generator.normal(size=(240, 100, 100))
+    series[:, 7] += 2 * y[:, None] * np.sin(np.arange(100))
+    table = ALTRegressor(random_state=0).fit(series, y).law_table()
+    assert np.mean([channels == (7,) for channels in table["channels"]]) > 0.8

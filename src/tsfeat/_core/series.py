@@ -166,10 +166,13 @@ def channel_scaling(series: Series) -> tuple[np.ndarray, np.ndarray]:
     for block, left_out in zip(blocks, wild, strict=True):
         block[left_out] = np.nan
     values = np.hstack([b.transpose(1, 0, 2).reshape(series.n_channels, -1) for b in blocks])
-    center, scale = np.array([_clipped_moments(x) for x in values]).T.copy()
+    known = [np.sort(x[~np.isnan(x)]) for x in values]
+    real = [_without_fill(x) for x in known]
+    center, scale = np.array([_clipped_moments(x) for x in real]).T.copy()
     # Brief events on a quiet baseline are no spikes if most series have them: keep them unclipped.
     usual_range = np.sort(np.nan_to_num(high - low), axis=0)[(len(rows) - 1) // 2]
-    scale = np.maximum(scale, usual_range / 100)
+    has_fill = [2 * (len(a) - len(b)) >= len(rows) for a, b in zip(known, real, strict=True)]
+    scale = np.where(has_fill, scale, np.maximum(scale, usual_range / 100))
 
     flat = np.flatnonzero(np.isinf(scale))
     if len(flat):  # flat in the sample, but perhaps not everywhere
@@ -199,8 +202,8 @@ def wild_series(low: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 
 def _without_fill(values: np.ndarray) -> np.ndarray:
-    """Drop an extreme value that lies far beyond all others, however often it occurs."""
-    while True:
+    """Drop, from sorted values, an extreme one that lies far beyond all others, however often it occurs."""
+    while len(values):
         first, stop = (
             np.searchsorted(values, values[0], "right"),
             np.searchsorted(values, values[-1]),
@@ -211,13 +214,13 @@ def _without_fill(values: np.ndarray) -> np.ndarray:
         if low == high or max(values[-1] - high, low - values[0]) / _WILD_RATIO <= high - low:
             return values
         values = values[:stop] if values[-1] - high > low - values[0] else values[first:]
+    return values
 
 
 def _clipped_moments(values: np.ndarray) -> tuple[float, float]:
-    values = np.sort(values[~np.isnan(values)])
+    """`values` are sorted."""
     if not len(values):
         return 0.0, np.inf
-    values = _without_fill(values)
     cut = min(-(-len(values) // 200), (len(values) - 1) // 2)
     median = values[len(values) // 2]
     offsets = np.clip(values, values[cut], values[-1 - cut]) - median

@@ -9,12 +9,17 @@ from tsfeat.alt.readout import Trial, thin
 _TRIAL_SERIES = 800  # enough to choose on, and cheap beside the final solve
 _TRIAL_FOLDS = 5
 _FEW_SERIES = 500  # beyond this, five folds lose nothing against ten
-_ENOUGH_GROUPS = 10
+_ENOUGH_GROUPS = 10  # in each class, to hold them out for the votes
+_FEWEST_GROUPS = 4  # in the median class, for the trial to say how sure one may be of new groups
+_MOST_LENIENT = 0.1
 
 
 def make_trial(training: TrainingSet, weights: np.ndarray, rng: np.random.Generator) -> Trial:
     rows, weights = thin(weights, _TRIAL_SERIES, rng)
-    return Trial(rows, weights, subject_folds(training, rows, rng))
+    # Without groups, new series may well be of known subjects. Those suit a smaller penalty,
+    # and the more so the more series there are.
+    leniency = 1.0 if training.has_groups else max(len(rows) / len(training.codes), _MOST_LENIENT)
+    return Trial(rows, weights, subject_folds(training, rows, rng), leniency)
 
 
 def subject_folds(training: TrainingSet, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -40,14 +45,26 @@ def vote_folds(
     Votes must serve the classifier that follows. Without the few groups that hold most of a
     class, a fit gives that class useless or even reversed votes; so then groups are split.
     """
-    codes, together = training.codes, np.arange(len(training.codes))
-    if _spread(codes, training.groups).min() >= _ENOUGH_GROUPS:
-        together = training.groups
-    elif (_spread(codes, training.copies) >= np.minimum(np.bincount(codes), 2)).all():
-        together = training.copies
+    codes, together = training.codes, training.groups
+    if not training.has_groups or _spread(codes, together).min() < _ENOUGH_GROUPS:
+        # Copies are split too, but only in a class that has no other series.
+        n_classes = codes.max() + 1
+        lone = np.bincount(np.unique(training.copies * n_classes + codes) % n_classes)[codes] < 2
+        together = np.where(lone, training.copies.max() + np.cumsum(lone), training.copies)
+        together = np.unique(together, return_inverse=True)[1]
     # Plain leave-one-out would leak through the intercept; stratified folds do not.
     n_folds = _count_folds(codes, most if len(codes) <= _FEW_SERIES else min(most, 5))
     return stratified_folds(codes, together, n_folds, rng), together
+
+
+def trial_knows_better(training: TrainingSet) -> bool:
+    """Whether the votes had to split the groups, although there are enough to learn from."""
+    spread = _spread(training.codes, training.groups)
+    return (
+        training.has_groups
+        and spread.min() < _ENOUGH_GROUPS
+        and np.median(spread) >= _FEWEST_GROUPS
+    )
 
 
 def _spread(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -45,7 +45,9 @@ def target_bins(targets: np.ndarray) -> np.ndarray:
     if targets.shape[1] > 1:
         return np.zeros(len(targets), dtype=np.intp)
     edges = np.quantile(targets, np.arange(1, _BINS) / _BINS)
-    return np.unique(np.searchsorted(edges, targets[:, 0]), return_inverse=True)[1]
+    at_top = edges[0] == targets.max()  # most targets are the largest, as oxygen saturations are
+    bins = np.searchsorted(edges, targets[:, 0], "right" if at_top else "left")
+    return np.unique(bins, return_inverse=True)[1]
 
 
 def fit_targets(
@@ -64,9 +66,22 @@ def fit_targets(
     problem = features.problem(standard, weights, fold)
     solution = fit_readout(problem, make_trial(training, weights, rng), rng)
 
-    # The slope of the targets on the held-out scores says how far the scores can be trusted.
-    held = solution.held_out
-    trust = (weights @ (held * standard)) / np.maximum(weights @ held**2, 1e-12)
-    gain = trust.clip(0, 1) * deviation * spread
+    gain = _trust(solution.held_out, standard, weights, fold) * deviation * spread
     calibration = Calibration(gain, targets[0] + mean * spread)
     return Readout(solution.coef, solution.intercept, calibration, solution.shares)
+
+
+def _trust(
+    held_out: np.ndarray, targets: np.ndarray, weights: np.ndarray, fold: np.ndarray
+) -> np.ndarray:
+    """How far the scores can be trusted: the targets' slope on them, less its standard error."""
+    # A fit without high targets has a low mean. Left in, that would make any fit look reversed.
+    means = np.zeros(targets.shape)
+    for inside in (fold == f for f in np.unique(fold)):
+        if not inside.all():
+            means[inside] = np.average(targets[~inside], axis=0, weights=weights[~inside])
+    x, y = held_out - means, targets - means
+    squares = np.maximum(weights @ x**2, 1e-12)
+    slope = weights @ (x * y) / squares
+    error = np.sqrt(weights**2 @ (x * (y - slope * x)) ** 2) / squares
+    return (slope - error).clip(0, 1)

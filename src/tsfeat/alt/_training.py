@@ -10,8 +10,9 @@ from tsfeat._core.series import CHUNK_VALUES, Reader, Series, wild_series
 from tsfeat.alt._digests import digest
 from tsfeat.alt._familiarity import levels
 
-_FEW_VALUES = 32
-_LEAST_WEIGHT = 1e-12  # of the largest; a smaller one would overflow as a penalty
+# So simple a series, such as a few counts, repeats by nature: new series will repeat it too.
+_NATURAL_BITS = 32
+_LEAST_WEIGHT = 1e-4  # of the largest; a smaller one would be lost in single precision
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,16 @@ def describe_training_set(
         digests[rows], means[rows] = digest(z, part.lengths), levels(z, part.lengths)
         extremes[:, rows, 0] = z.min(axis=(1, 2)), z.max(axis=(1, 2))
     wild = wild_series(*extremes)[:, 0]
+    n_wild = np.bincount(codes, wild)
+    wild &= ~((n_wild > 2) & (2 * n_wild > np.bincount(codes)))[codes]  # a loud class is no fault
     _, first, copies = np.unique(digests, return_index=True, return_inverse=True)
-    if _repeat_by_nature(series, first[np.bincount(copies) > 1]):
-        first = copies = np.arange(len(series))
-    kept_together = copies if groups is None else groups[first[copies]]
+    natural = np.zeros(len(first), dtype=bool)
+    repeated = np.flatnonzero(np.bincount(copies) > 1)
+    for places, part in series.pieces(first[repeated], CHUNK_VALUES):
+        natural[repeated[places]] = _information(reader(part)) <= _NATURAL_BITS
+    originals = np.where(natural[copies], np.arange(len(series)), first[copies])
+    copies = np.unique(originals, return_inverse=True)[1]
+    kept_together = copies if groups is None else groups[originals]
     learn_rows = _choose_learn_rows(codes, learn_share, rng)
     return TrainingSet(
         series,
@@ -91,15 +98,11 @@ def describe_training_set(
     )
 
 
-def _repeat_by_nature(series: Series, repeated: np.ndarray) -> bool:
-    """Tell series that new data will repeat too, such as counts, from copies of a measurement."""
-    values: set[float] = set()
-    for _, part in series.pieces(repeated, CHUNK_VALUES):
-        block = part.raw()
-        values.update(np.unique(block[~np.isnan(block)])[: _FEW_VALUES + 1].tolist())
-        if len(values) > _FEW_VALUES:
-            return False
-    return bool(values)
+def _information(z: np.ndarray) -> np.ndarray:
+    """Estimate each series' bits, as its changes times the bits that a new value takes."""
+    changes = np.count_nonzero(np.diff(z), axis=(1, 2))
+    n_values = 1 + np.count_nonzero(np.diff(np.sort(z)), axis=2).max(axis=1)
+    return changes * np.log2(n_values)
 
 
 def _choose_learn_rows(codes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:

@@ -7,9 +7,9 @@ import numpy as np
 from tsfeat._core.threads import one_blas_thread
 from tsfeat.alt._digests import look_up
 from tsfeat.alt._fitting import TrainingFeatures
-from tsfeat.alt._folds import make_trial, vote_folds
+from tsfeat.alt._folds import make_trial, trial_knows_better, vote_folds
 from tsfeat.alt._training import TrainingSet
-from tsfeat.alt.readout import Block, Readout, calibrate, fit_readout, fit_with_shares
+from tsfeat.alt.readout import Block, Calibration, Readout, calibrate, fit_readout, fit_with_shares
 
 _ADAPTING_PENALTY = 0.3
 
@@ -36,7 +36,7 @@ def fit_classes(
     rng: np.random.Generator,
 ) -> tuple[Readout, TrainingScores]:
     codes = training.codes
-    n, sizes = len(codes), np.bincount(codes)
+    sizes = np.bincount(codes)
     is_member = codes[:, None] == np.arange(len(sizes))
     # Halfway to balanced, so that a large penalty does not erase a rare class.
     totals = np.bincount(codes, training.weights)
@@ -45,7 +45,8 @@ def fit_classes(
     fold, together = vote_folds(training, rng)
     targets = np.where(is_member, np.float32(1), np.float32(-1))
     problem = features.problem(targets, weights, fold)
-    solution = fit_readout(problem, make_trial(training, weights, rng), rng)
+    trial = make_trial(training, weights, rng)
+    solution = fit_readout(problem, trial, rng)
 
     # A class with few series beside those held out together could not be recognised without them.
     cells = together * len(sizes) + codes
@@ -53,16 +54,33 @@ def fit_classes(
     share = 1 / (1 + sizes[codes] - inside[cell])[:, None]
     scores = solution.held_out + share * (solution.fitted - solution.held_out)
 
-    # A little doubt in the labels keeps the sharpness finite when every vote is right.
-    doubt = 1 / (n + 2)
-    wanted = np.where(is_member, 1 - doubt, doubt / (len(sizes) - 1))
-    wanted *= (class_weights[codes] * training.weights)[:, None] * (class_weights > 0)
+    wanted = _wanted_probabilities(codes, training.weights, class_weights)
     odds = class_weights * totals / np.bincount(codes, weights)  # what the ridge has left undone
+    expected = np.log(np.maximum(odds / odds.max(), 1e-200))
     with one_blas_thread():
-        calibration = calibrate(scores, wanted, np.log(np.maximum(odds / odds.max(), 1e-200)))
+        calibration = calibrate(scores, wanted, expected)
+        if solution.in_trial is not None and trial_knows_better(training):
+            # These scores have seen their own groups. Soften the logits, which keeps their order.
+            sampled = wanted[trial.rows] * (trial.weights / weights[trial.rows])[:, None]
+            modest = calibrate(solution.in_trial, sampled, expected).sharpness
+            factor = min(1.0, modest / calibration.sharpness)
+            calibration = Calibration(factor * calibration.sharpness, factor * calibration.shift)
     readout = Readout(solution.coef, solution.intercept, calibration, solution.shares)
     digests, first = np.unique(training.digests, return_index=True)
     return readout, TrainingScores(digests, scores[first])
+
+
+def _wanted_probabilities(
+    codes: np.ndarray, weights: np.ndarray, class_weights: np.ndarray
+) -> np.ndarray:
+    """Return what calibration aims at: (n, n_classes), each row times its weight."""
+    # A little doubt in the labels keeps the sharpness finite when every vote is right.
+    doubt, classes = 1 / (len(codes) + 2), np.arange(len(class_weights))
+    wanted = np.where(codes[:, None] == classes, 1 - doubt, doubt / (len(classes) - 1))
+    # That doubt weighs as the lighter class does, or a heavy class's would swamp a light one.
+    mean_weights = np.bincount(codes, weights) / np.bincount(codes)
+    usual = class_weights * mean_weights
+    return wanted * (weights / mean_weights[codes])[:, None] * np.minimum(usual[codes, None], usual)
 
 
 def adapt_readout(

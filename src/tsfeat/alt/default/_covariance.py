@@ -66,7 +66,8 @@ class Covariance:
         return out, steps
 
     def _describe(self, matrices: np.ndarray) -> np.ndarray:
-        return describe(matrices, self.pairs[0], self.pairs[1], np).reshape(len(matrices), -1)
+        features = describe(matrices, self.pairs[0], self.pairs[1], np)
+        return np.ascontiguousarray(features).reshape(len(matrices), -1)
 
     def features(self, z: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         return self._describe(self._matrices(z, lengths, keep_steps=False)[0])

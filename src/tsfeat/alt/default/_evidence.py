@@ -78,7 +78,7 @@ def evidence_by_frequency(
         z = stages.method.reader(part)
         divided = _divide(stages, z, part.lengths, codes[rows])
         for (family, raw, center, effect, _), (shares, gains) in zip(divided, routes, strict=True):
-            name = family.name if family.name == "envelope" else "laws"
+            name = family.name if family.name in ("shape", "envelope") else "laws"
             powers = _power(signal_of(name, z, part.lengths), n_bins)
             for power, totals in zip(powers, effect * (raw - center), strict=True):
                 passed = gains @ power.T  # (feature, channel)

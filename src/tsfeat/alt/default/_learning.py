@@ -61,8 +61,9 @@ def learn_families(
     ]
     budgets = _share_banks([name for name in names if name in _BUDGET], settings)
     windows = ladder(series.lengths) if settings.windows is None else settings.windows
+    groups = training.groups if training.groups.any() else training.copies  # one group is none
     useful = useful_channels(
-        series, reader, live, training.codes, training.groups, windows, settings.n_workers, rng
+        series, reader, live, training.codes, groups, windows, settings.n_workers, rng
     )
 
     families: list[Family] = []

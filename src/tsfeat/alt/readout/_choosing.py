@@ -26,8 +26,8 @@ class Choice:
     solver: KernelRidge | None  # kept if the trial had every row, so that nothing is done twice
 
 
-def choose(problem: Problem, trial: Trial, team: Team) -> list[Choice]:
-    """Return the blocks that deserve a share."""
+def choose(problem: Problem, trial: Trial, team: Team) -> tuple[list[Choice], np.ndarray]:
+    """Return the blocks that deserve a share, and their mix's held-out scores in the trial."""
     targets, weights = problem.targets[trial.rows], trial.weights
     folds, level = split(trial.fold), np.average(targets, axis=0, weights=weights)
     roots = np.sqrt(weights)[:, None]
@@ -43,14 +43,15 @@ def choose(problem: Problem, trial: Trial, team: Team) -> list[Choice]:
         )
         scores = _scorer(solver, block, x, targets, weights, folds)
         penalty, column = _best_penalty(lambda p: departures(scores(p)), wanted)
-        return penalty, column, solver if len(x) == len(problem.targets) else None
+        return trial.leniency * penalty, column, solver if len(x) == len(problem.targets) else None
 
     jobs = zip(problem.blocks, problem.features(trial.rows, problem.blocks), strict=True)
     penalties, columns, solvers = zip(*team.map(try_block, jobs), strict=True)
     priors = np.array([block.prior for block in problem.blocks])
     shares = _mix(np.array(columns).T, wanted, priors / priors.sum(), len(targets))
     found = zip(problem.blocks, penalties, shares.tolist(), solvers, strict=True)
-    return [Choice(*fields) for fields in found if fields[2]]
+    scores = (shares[:, None] * columns).sum(axis=0).reshape(targets.shape) / roots + level
+    return [Choice(*fields) for fields in found if fields[2]], scores
 
 
 def uses_kernel(block: Block, n: int, n_folds: int) -> bool:

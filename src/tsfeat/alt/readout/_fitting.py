@@ -32,6 +32,7 @@ class Solution:
     shares: np.ndarray  # (n_blocks,)
     fitted: np.ndarray  # (n, n_targets), the scores of the plain fit on all rows
     held_out: np.ndarray  # those of the fit without the row's fold
+    in_trial: np.ndarray | None = None  # the held-out scores of the trial's rows, on its folds
 
 
 class _BlockFit(NamedTuple):
@@ -57,8 +58,8 @@ def check_size(n: int, blocks: list[Block], n_targets: int) -> None:
 
 def fit_readout(problem: Problem, trial: Trial, rng: np.random.Generator) -> Solution:
     with _threads(problem, len(trial.rows)) as team:
-        choices = choose(problem, trial, team)
-    return _solve(problem, choices, rng)
+        choices, scores = choose(problem, trial, team)
+    return replace(_solve(problem, choices, rng), in_trial=scores)
 
 
 def fit_with_shares(

@@ -37,6 +37,7 @@ class Trial:
     rows: np.ndarray  # sorted
     weights: np.ndarray
     fold: np.ndarray
+    leniency: float = 1.0  # the fit on all rows takes the chosen penalties times this
 
 
 def split(fold: np.ndarray) -> list[np.ndarray]:
