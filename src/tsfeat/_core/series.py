@@ -202,7 +202,7 @@ def wild_series(low: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 
 def _without_fill(values: np.ndarray) -> np.ndarray:
-    """Drop, from sorted values, an extreme one that lies far beyond all others, however often it occurs."""
+    """Drop an extreme value, however frequent, that lies far beyond the other sorted values."""
     while len(values):
         first, stop = (
             np.searchsorted(values, values[0], "right"),
