@@ -11,6 +11,7 @@ from tsfeat.alt._folds import make_trial, trial_knows_better, vote_folds
 from tsfeat.alt._training import TrainingSet
 from tsfeat.alt.readout import Block, Calibration, Readout, calibrate, fit_readout, fit_with_shares
 
+_CAUTION = 0.25  # where classes are missing, the share of a correction that only lowers scores
 _ADAPTING_PENALTY = 0.3
 
 
@@ -91,6 +92,8 @@ def adapt_readout(
     errors = np.where(codes[:, None] == np.arange(len(present)), 1, -1) - readout.scores(features)
     # Raising the given classes together would take series from the classes that were not given.
     errors = (errors - errors[:, present].mean(axis=1, keepdims=True)) * present
+    if not present.all():
+        errors -= _CAUTION * errors.max(axis=1, keepdims=True) * present
     # Mirrored rows leave the fit no intercept, which would shift every series alike.
     features, errors = np.vstack([features, -features]), np.vstack([errors, -errors])
     correction = fit_with_shares(features, blocks, readout.shares, errors, _ADAPTING_PENALTY)
