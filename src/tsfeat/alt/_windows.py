@@ -44,18 +44,18 @@ def check_windows(windows: Any) -> np.ndarray | None:
     return np.array(rows, dtype=np.int64)
 
 
-def ladder(lengths: np.ndarray) -> np.ndarray:
+def ladder(lengths: np.ndarray, l: int = LAW_LENGTH) -> np.ndarray:
     """Return our own windows: steps 1, 1, 2, 3, 4, 6, 8, 12, ... while a stretch still fits.
 
     A view is smooth over its step, so long series lose little by skipping positions. The stride
     divides the step, which lets the skipped part of the view go uncomputed too.
     """
-    top = max(1, (int(lengths.max()) - 2) // (2 * LAW_LENGTH - 2))
+    top = max(1, (int(lengths.max()) - 2) // (2 * l - 2))
     steps = [s for i in range(1, top.bit_length()) for s in (2**i, 3 * 2 ** (i - 1)) if s <= top]
     widest = max(1, int(np.median(lengths)) // 128)
     return np.array(
         [
-            (LAW_LENGTH, s, max(k for k in range(1, min(s, widest) + 1) if s % k == 0))
+            (l, s, max(k for k in range(1, min(s, widest) + 1) if s % k == 0))
             for s in [1, 1, *steps]
         ],
         dtype=np.int64,

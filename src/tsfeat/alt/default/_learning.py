@@ -22,6 +22,8 @@ from tsfeat.alt.default._spectrum import Spectrum
 # Each family's share of the read-out, until held-out series say otherwise
 PRIORS = {"laws": 6, "shape": 3, "envelope": 1, "spectrum": 0.5, "covariance": 0.5}
 _BUDGET = {"laws": 5, "shape": 2, "envelope": 1}  # parts of max_laws
+# Where other families bring long laws, some plain laws are short: unlike errors average out.
+_SHORT_TAPS, _SHORT_SHARE = 3, 0.4
 # In shorter series a family has nothing to describe, so "auto" leaves it out.
 _SHORTEST = {"laws": 1, "shape": 4, "envelope": 16, "spectrum": 16, "covariance": 8}
 
@@ -71,6 +73,10 @@ def learn_families(
     for name, n_banks in budgets.items():
         n_panels = max(-(-n_banks // LANES), least, min(_FEWEST_SCALES, n_banks))
         panels, size = spread_over(windows, n_panels), n_banks // n_panels
+        if name == "laws" and len(budgets) > 1 and settings.windows is None:
+            n_short = int(_SHORT_SHARE * n_panels)
+            short = spread_over(ladder(series.lengths, _SHORT_TAPS), n_short)
+            panels = np.vstack([spread_over(windows, n_panels - n_short), short])
         read, codes = partial(_read_signal, name, reader), training.codes[rows]
         families.append(
             draw_banks(name, series, read, rows, codes, panels, size, live, useful, rng)
