@@ -374,7 +374,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return saved_state(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        restore_state(self, state, rebuild=_with_max_tokens)
+        restore_state(self, state, migrate=_with_max_tokens)
 
 
 def _with_max_tokens(state: dict[str, Any]) -> dict[str, Any]:
