@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster, get_task_stream
 from estimators import all_three, alt, both, paper_alt, prism
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
 
 from tsfeat import PRISMClassifier
 from tsfeat._core import checks
@@ -21,8 +22,12 @@ def peak_megabytes(call):
     """The most that numpy holds at once during the call, plus the most that torch does.
 
     tracemalloc does not see torch, whose own profiler reports each allocation and release.
+    It misses a release in another thread, so torch is held to one.
     """
-    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+    with (
+        threadpool_limits(1, "openmp"),
+        torch.autograd.profiler.profile(profile_memory=True) as profile,
+    ):
         tracemalloc.start()
         try:
             call()
@@ -47,7 +52,10 @@ def test_a_memory_map_is_never_copied_whole(make, tmp_path):
     X, y = make_series(30, 1, 2048, random_state=0)
     np.save(tmp_path / "X.npy", np.tile(X, (400, 1, 1)))  # 197 MB
     X, y = np.load(tmp_path / "X.npy", mmap_mode="r"), np.tile(y, 400)
-    model = make(max_laws=64) if make is alt else make(max_epochs=1, batch_size=64, patch_size=32)
+    if make is alt:  # with fewer features than time points, which the spectrum would not have
+        model = make(max_laws=128, families=["laws", "shape", "envelope"])
+    else:
+        model = make(max_epochs=1, batch_size=64, patch_size=32)
     model.fit(X[:30], y[:30]).predict(X[:30])  # compiling and importing take memory too
     assert peak_megabytes(lambda: model.fit(X, y).predict(X)) < 90
 

@@ -6,7 +6,7 @@ from tsfeat._core.labels import stratified_folds
 from tsfeat.alt._training import TrainingSet
 from tsfeat.alt.readout import Trial, thin
 
-_TRIAL_SERIES = 800  # enough to choose on, and cheap beside the final solve
+_TRIAL_SERIES = 640  # enough to choose on, and cheap beside the final solve
 _TRIAL_FOLDS = 5
 _FEW_SERIES = 500  # beyond this, five folds lose nothing against ten
 _ENOUGH_GROUPS = 10  # in each class, to hold them out for the votes

@@ -10,6 +10,7 @@ import numpy as np
 from tsfeat._core.checks import is_integer, is_one_of, require
 
 LAW_LENGTH = 5
+POSITIONS = 128  # that a stride leaves to a series of the usual length
 
 
 def check_windows(windows: Any) -> np.ndarray | None:
@@ -44,7 +45,7 @@ def check_windows(windows: Any) -> np.ndarray | None:
     return np.array(rows, dtype=np.int64)
 
 
-def ladder(lengths: np.ndarray, l: int = LAW_LENGTH) -> np.ndarray:
+def ladder(lengths: np.ndarray, l: int = LAW_LENGTH, n_positions: int = POSITIONS) -> np.ndarray:
     """Return our own windows: steps 1, 1, 2, 3, 4, 6, 8, 12, ... while a stretch still fits.
 
     A view is smooth over its step, so long series lose little by skipping positions. The stride
@@ -52,7 +53,7 @@ def ladder(lengths: np.ndarray, l: int = LAW_LENGTH) -> np.ndarray:
     """
     top = max(1, (int(lengths.max()) - 2) // (2 * l - 2))
     steps = [s for i in range(1, top.bit_length()) for s in (2**i, 3 * 2 ** (i - 1)) if s <= top]
-    widest = max(1, int(np.median(lengths)) // 128)
+    widest = max(1, int(np.median(lengths)) // n_positions)
     return np.array(
         [
             (l, s, max(k for k in range(1, min(s, widest) + 1) if s % k == 0))

@@ -10,7 +10,7 @@ from tsfeat._core.series import Reader, Series
 from tsfeat._core.threads import one_blas_thread
 from tsfeat._core.vectors import LANES
 from tsfeat.alt._training import Settings, TrainingSet
-from tsfeat.alt._windows import ladder, spread_over
+from tsfeat.alt._windows import POSITIONS, ladder, spread_over
 from tsfeat.alt.default._covariance import Covariance
 from tsfeat.alt.default._drawing import draw_banks
 from tsfeat.alt.default._family import Family
@@ -27,6 +27,7 @@ _SHORT_TAPS, _SHORT_SHARE = 3, 0.4
 # In shorter series a family has nothing to describe, so "auto" leaves it out.
 _SHORTEST = {"laws": 1, "shape": 4, "envelope": 16, "spectrum": 16, "covariance": 8}
 
+_MANY_SERIES = 1000  # so many average out the noise of counting at half as many positions
 _AUTO_BANKS = 256
 _BYTES_PER_LAW = 2000  # while it is drawn
 _FEWEST_SCALES = 4  # even for a small budget
@@ -62,7 +63,9 @@ def learn_families(
         if length >= shortest and (name != "covariance" or len(live) > 1)
     ]
     budgets = _share_banks([name for name in names if name in _BUDGET], settings)
-    windows = ladder(series.lengths) if settings.windows is None else settings.windows
+    sparing = len(series) > _MANY_SERIES and len(budgets) > 1
+    rungs = partial(ladder, series.lengths, n_positions=POSITIONS // 2 if sparing else POSITIONS)
+    windows = rungs() if settings.windows is None else settings.windows
     groups = training.groups if training.groups.any() else training.copies  # one group is none
     useful = useful_channels(
         series, reader, live, training.codes, groups, windows, settings.n_workers, rng
@@ -75,7 +78,7 @@ def learn_families(
         panels, size = spread_over(windows, n_panels), n_banks // n_panels
         if name == "laws" and len(budgets) > 1 and settings.windows is None:
             n_short = int(_SHORT_SHARE * n_panels)
-            short = spread_over(ladder(series.lengths, _SHORT_TAPS), n_short)
+            short = spread_over(rungs(_SHORT_TAPS), n_short)
             panels = np.vstack([spread_over(windows, n_panels - n_short), short])
         read, codes = partial(_read_signal, name, reader), training.codes[rows]
         families.append(
