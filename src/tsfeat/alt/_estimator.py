@@ -29,12 +29,13 @@ from tsfeat._core.labels import (
 )
 from tsfeat._core.series import Series, channel_scaling
 from tsfeat._core.state import fitting
+from tsfeat.alt._adapting import adapt_readout
 from tsfeat.alt._base import ALTBase
 from tsfeat.alt._fitting import fit_features
 from tsfeat.alt._method import Method
 from tsfeat.alt._parameters import check_settings, count_threads, progress_bar
 from tsfeat.alt._training import describe_training_set, drop_unweighted
-from tsfeat.alt._votes import TrainingScores, adapt_readout, fit_classes
+from tsfeat.alt._votes import TrainingScores, fit_classes
 from tsfeat.alt.default import DefaultMethod, trace_logits
 from tsfeat.alt.paper import PaperMethod, check_statistics
 from tsfeat.alt.readout import check_size

@@ -1,6 +1,6 @@
 """Classes through the read-out: their targets, their folds, and votes that do not leak."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,10 +9,7 @@ from tsfeat.alt._digests import look_up
 from tsfeat.alt._fitting import TrainingFeatures
 from tsfeat.alt._folds import make_trial, trial_knows_better, vote_folds
 from tsfeat.alt._training import TrainingSet
-from tsfeat.alt.readout import Block, Calibration, Readout, calibrate, fit_readout, fit_with_shares
-
-_CAUTION = 0.25  # where classes are missing, the share of a correction that only lowers scores
-_ADAPTING_PENALTY = 0.3
+from tsfeat.alt.readout import Calibration, Readout, calibrate, fit_readout
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,23 +79,6 @@ def _wanted_probabilities(
     mean_weights = np.bincount(codes, weights) / np.bincount(codes)
     usual = class_weights * mean_weights
     return wanted * (weights / mean_weights[codes])[:, None] * np.minimum(usual[codes, None], usual)
-
-
-def adapt_readout(
-    readout: Readout, blocks: list[Block], features: np.ndarray, codes: np.ndarray
-) -> Readout:
-    """Fit the read-out's errors on a few series, and add that fit to it."""
-    present = np.isin(np.arange(len(readout.intercept)), codes)
-    errors = np.where(codes[:, None] == np.arange(len(present)), 1, -1) - readout.scores(features)
-    # Raising the given classes together would take series from the classes that were not given.
-    errors = (errors - errors[:, present].mean(axis=1, keepdims=True)) * present
-    if not present.all():
-        errors -= _CAUTION * errors.max(axis=1, keepdims=True) * present
-    # Mirrored rows leave the fit no intercept, which would shift every series alike.
-    features, errors = np.vstack([features, -features]), np.vstack([errors, -errors])
-    correction = fit_with_shares(features, blocks, readout.shares, errors, _ADAPTING_PENALTY)
-    coef, intercept = readout.coef + correction.coef, readout.intercept + correction.intercept
-    return replace(readout, coef=coef, intercept=intercept)
 
 
 def soften(votes: np.ndarray) -> np.ndarray:
