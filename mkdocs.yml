@@ -17,6 +17,7 @@ nav:
   - Scaling: scaling.md
   - Moving from other packages: moving.md
   - Benchmarks: benchmarks.md
+  - Every call, timed: every-call.md
   - Reproducing the papers: papers.md
   - Limits: limits.md
   - Architecture: architecture.md
