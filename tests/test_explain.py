@@ -49,6 +49,39 @@ def test_evidence_adds_up_to_the_logit(model, slack):
     expected = logits[:, 1] - logits.mean(axis=1) - (usual[1] - usual.mean())
     assert_allclose(sums, expected, atol=slack)
 
+    sums = [evidence.sum() for evidence in model.explain(ragged[45:], target=1, versus=2)]
+    assert_allclose(sums, logits[:, 1] - logits[:, 2] - (usual[1] - usual[2]), atol=2 * slack)
+
+
+@both
+def test_versus_takes_one_label_or_one_for_each_series(make):
+    X, codes = make_series(40, 1, 40, random_state=0)  # more than ALT traces at a time
+    model = make().fit(X, np.array(["a", "b", "c"])[codes])
+    _, second, first = model.classes_[model.predict_proba(X).argsort(axis=1)].T
+    expected = model.explain(X, first, versus=second)
+    assert_allclose(
+        expected.sum(2), (model.explain(X) - model.explain(X, second)).sum(2), atol=1e-4
+    )
+    assert_allclose(model.explain(X, versus=second), expected)
+    assert_allclose(model.explain(X, versus=first), -expected, atol=1e-7)  # the runner-up's case
+    assert not model.explain(X, "a", versus="a").any()
+    with pytest.raises(ValueError, match=r"versus='d' is not a class. Use one of \['a'"):
+        model.explain(X, versus="d")
+    with pytest.raises(ValueError, match=r"versus has shape \(2,\)"):
+        model.explain(X, versus=["a", "b"])
+
+
+def test_versus_points_to_what_tells_the_two_classes_apart():
+    """Two classes share a tone in channel 0, and one of them has another in channel 1."""
+    rng, y = np.random.default_rng(0), np.arange(150) % 3
+    X = rng.normal(size=(150, 2, 100))
+    tones = np.sin(np.arange(100) + rng.uniform(0, 7, (150, 2, 1)))
+    X += 2 * tones * (y[:, None] > np.arange(2))[:, :, None]
+    model, probe = alt().fit(X[:120], y[:120]), X[120:][y[120:] == 1]
+    for versus, channel in [(0, 0), (2, 1)]:
+        by_channel = model.explain(probe, 1, versus=versus).sum(axis=2)
+        assert (by_channel.argmax(axis=1) == channel).all()
+
 
 @both
 def test_evidence_has_the_shape_of_the_input(make):

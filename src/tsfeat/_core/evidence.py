@@ -1,34 +1,66 @@
-"""What `explain` shares between the estimators: choosing the class, and the shape of the answer."""
+"""What `explain` shares between the estimators: what is asked, and the shape of the answer."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
-from tsfeat._core.checks import check_memory
+from tsfeat._core.checks import check_memory, is_integer, require
 from tsfeat._core.series import Series
 
 
-def target_codes(classes: np.ndarray, target: Any, n_series: int) -> np.ndarray:
-    """Return each series' index into `classes`, or -1 for whichever class is predicted."""
-    if target is None:
-        return np.full(n_series, -1)
-    labels = np.asarray(target, dtype=object)
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """What is explained for each series: one of the model's outputs, less a mix of them."""
+
+    target: np.ndarray | None  # (n,); None is the largest output that is not itself taken away
+    against: np.ndarray  # (n, n_outputs), the mix
+
+    @classmethod
+    def of_classes(cls, classes: np.ndarray, target: Any, versus: Any, n_series: int) -> Self:
+        """Set the logit of `target` against that of `versus`, or else against the mean logit."""
+        codes = None if target is None else _class_codes(classes, "target", target, n_series)
+        if versus is None:
+            return cls(codes, np.broadcast_to(1 / len(classes), (n_series, len(classes))))
+        rivals = _class_codes(classes, "versus", versus, n_series)
+        return cls(codes, rivals[:, None] == np.arange(len(classes)))
+
+    @classmethod
+    def of_column(cls, n_outputs: int, target: Any, n_series: int) -> Self:
+        """Take one of a regressor's outputs as it is."""
+        column = 0 if target is None and n_outputs == 1 else target
+        wanted = f"the column of y to explain, from 0 to {n_outputs - 1}"
+        require(is_integer(column, 0) and column < n_outputs, "target", target, wanted)
+        return cls(np.full(n_series, column), np.broadcast_to(0.0, (n_series, n_outputs)))
+
+    def take(self, rows: np.ndarray) -> "Contrast":
+        return Contrast(None if self.target is None else self.target[rows], self.against[rows])
+
+    def chosen(self, outputs: np.ndarray) -> np.ndarray:
+        """Return the index of the output that is explained, for each row of `outputs`."""
+        if self.target is not None:
+            return self.target
+        return np.where(self.against == 1, -np.inf, outputs).argmax(axis=1)
+
+    def weights(self, outputs: np.ndarray) -> np.ndarray:
+        """Return each output's weight in what is explained, (n, n_outputs)."""
+        is_chosen = self.chosen(outputs)[:, None] == np.arange(outputs.shape[1])
+        return is_chosen.astype(np.float64) - self.against
+
+
+def _class_codes(classes: np.ndarray, name: str, given: Any, n_series: int) -> np.ndarray:
+    """Return an index into `classes` for each series. `name` is the parameter that gave them."""
+    labels = np.asarray(given, dtype=object)
     if labels.shape not in ((), (n_series,)):
         raise ValueError(
-            f"target has shape {labels.shape}. Pass one label, or {n_series}: one for each series."
+            f"{name} has shape {labels.shape}. Pass one label, or {n_series}: one for each series."
         )
     known = {label: code for code, label in enumerate(classes.tolist())}
-    if unknown := [label for label in labels.flat if label not in known]:
-        raise ValueError(f"target={unknown[0]!r} is not a class. Use one of {list(known)}.")
+    for label in labels.flat:
+        if not (isinstance(label, Hashable) and label in known):
+            raise ValueError(f"{name}={label!r} is not a class. Use one of {list(known)}.")
     return np.resize([known[label] for label in labels.flat], n_series)
-
-
-def contrasts(codes: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """Return the weights, (n, n_classes), that take a class's logit less the mean of all."""
-    n_classes = logits.shape[1]
-    chosen = np.where(codes < 0, logits.argmax(axis=1), codes)
-    return (chosen[:, None] == np.arange(n_classes)) - 1 / n_classes
 
 
 def in_shape_of(

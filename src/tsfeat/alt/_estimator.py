@@ -18,7 +18,7 @@ from tsfeat._core.checks import (
     require,
     require_choice,
 )
-from tsfeat._core.evidence import in_shape_of, target_codes
+from tsfeat._core.evidence import Contrast, in_shape_of
 from tsfeat._core.input import check_input_features, check_series
 from tsfeat._core.labels import (
     class_weights,
@@ -201,7 +201,9 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, ALTBase):
         return float(super().score(X, y, sample_weight))
 
     @available_if(_votes)
-    def explain(self, X: Any, target: Any = None) -> np.ndarray | list[np.ndarray]:
+    def explain(
+        self, X: Any, target: Any = None, *, versus: Any = None
+    ) -> np.ndarray | list[np.ndarray]:
         """Return the evidence for a class at each channel and time point, in the shape of `X`.
 
         The read-out is traced back, not sampled. A series' evidence adds up to how far the
@@ -212,11 +214,14 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, ALTBase):
         X : table, 3-D array or list of arrays
         target : label or array-like of labels, optional
             The class to explain, for all series or for each; by default, the predicted one.
+        versus : label or array-like of labels, optional
+            Ask "why `target` rather than this class?". Its logit takes the place of the mean
+            logit, and `target` is by default the most probable of the other classes.
         """
         stages = self._stages("explain")
         series = check_series(self, X, reset=False)
-        codes = target_codes(self.classes_, target, len(series))
-        chunks = trace_logits(stages, series, codes, count_threads(self.n_jobs))
+        contrast = Contrast.of_classes(self.classes_, target, versus, len(series))
+        chunks = trace_logits(stages, series, contrast, count_threads(self.n_jobs))
         return in_shape_of(X, series, chunks)
 
     @available_if(_votes)

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from tsfeat._core.checks import is_integer, make_rng, require
-from tsfeat._core.evidence import in_shape_of
+from tsfeat._core.checks import make_rng
+from tsfeat._core.evidence import Contrast, in_shape_of
 from tsfeat._core.input import check_series
 from tsfeat._core.labels import encode_groups
 from tsfeat._core.series import channel_scaling
@@ -124,17 +124,9 @@ class ALTRegressor(RegressorMixin, ALTBase):
         a series of average features. With several targets, `target` is the column to explain.
         """
         stages, series = self._stages("explain"), check_series(self, X, reset=False)
-        column = 0 if target is None and self.n_outputs_ == 1 else target
-        wanted = f"the column of y to explain, from 0 to {self.n_outputs_ - 1}"
-        require(
-            is_integer(column, 0) and column in range(self.n_outputs_), "target", target, wanted
-        )
-        chosen = np.broadcast_to(
-            np.arange(self.n_outputs_) == column, (len(series), self.n_outputs_)
-        )
-        return in_shape_of(
-            X, series, trace_logits(stages, series, chosen, count_threads(self.n_jobs))
-        )
+        contrast = Contrast.of_column(self.n_outputs_, target, len(series))
+        chunks = trace_logits(stages, series, contrast, count_threads(self.n_jobs))
+        return in_shape_of(X, series, chunks)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tsfeat._core.evidence import target_codes
+from tsfeat._core.evidence import Contrast
 from tsfeat._core.input import check_series
 from tsfeat.alt._estimator import ALTTransformer
 from tsfeat.alt.default import evidence_by_frequency
@@ -70,8 +70,8 @@ class FrequencyDisplay(Drawn):
         check_kind(estimator, ALTTransformer)
         stages = estimator._stages("FrequencyDisplay")
         series = check_series(estimator, X, reset=False)
-        codes = target_codes(estimator.classes_, target, len(series))
-        frequencies, evidence = evidence_by_frequency(stages, series, codes)
+        contrast = Contrast.of_classes(estimator.classes_, target, None, len(series))
+        frequencies, evidence = evidence_by_frequency(stages, series, contrast)
         label = target if np.ndim(target) == 0 else None
         weights = estimator.family_weights_
         return cls(frequencies, evidence, weights, label, channel_names, sampling_rate).plot(ax)

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 
 from tsfeat._core.checks import check_device, check_memory, device_or_cpu, make_rng
-from tsfeat._core.evidence import in_shape_of, target_codes
+from tsfeat._core.evidence import Contrast, in_shape_of
 from tsfeat._core.input import check_input_features, check_series
 from tsfeat._core.labels import (
     check_sample_weight,
@@ -336,7 +336,9 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         best = self._infer(X).argmax(axis=1)
         return self.classes_[best]
 
-    def explain(self, X: Any, target: Any = None) -> np.ndarray | list[np.ndarray]:
+    def explain(
+        self, X: Any, target: Any = None, *, versus: Any = None
+    ) -> np.ndarray | list[np.ndarray]:
         """Return the evidence for a class at each channel and time point, in the shape of `X`.
 
         A series' evidence adds up to how far the class's logit stands above the mean logit, less
@@ -347,15 +349,18 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         X : table, 3-D array or list of arrays
         target : label or array-like of labels, optional
             The class to explain, for all series or for each; by default, the predicted one.
+        versus : label or array-like of labels, optional
+            Ask "why `target` rather than this class?". Its logit takes the place of the mean
+            logit, and `target` is by default the most probable of the other classes.
         """
         series = check_series(self, X, reset=False)
-        codes = target_codes(self.classes_, target, len(series))
+        contrast = Contrast.of_classes(self.classes_, target, versus, len(series))
         model, longest = self._model(), int(series.lengths.max())
         needed = series_bytes(model.architecture, longest, fused=False)
         check_memory(needed, f"Explaining {longest:,} time points", "Explain shorter pieces.")
         from tsfeat.prism._evidence import trace_logits
 
-        return in_shape_of(X, series, trace_logits(model, series, codes))
+        return in_shape_of(X, series, trace_logits(model, series, contrast))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the columns of `transform`: `prism_c<channel>_<dimension>`."""

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from tsfeat._core.evidence import contrasts
+from tsfeat._core.evidence import Contrast
 from tsfeat._core.series import Series
 from tsfeat.prism._memory import chunks_within
 from tsfeat.prism._network import rebuild_network
@@ -25,13 +25,13 @@ _TINY_SHARE = 1e-12  # that every point gets, so that a window of zeros is divid
 
 
 def trace_logits(
-    model: Model, series: Series, codes: np.ndarray
+    model: Model, series: Series, contrast: Contrast
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield rows, and their evidence for the classes in `codes`, (n, n_channels, longest)."""
+    """Yield rows, and their evidence, (n, n_channels, longest)."""
     tracer = _Tracer(model)
     for rows in chunks_within(_CHUNK_BYTES, model.architecture, series, fused=False):
         part = series.take(rows)
-        yield rows, tracer.trace(model.reader(part), part.lengths, codes[rows])
+        yield rows, tracer.trace(model.reader(part), part.lengths, contrast.take(rows))
 
 
 class _Tracer:
@@ -50,11 +50,11 @@ class _Tracer:
     @plain_torch()
     @torch.inference_mode(False)
     @torch.enable_grad()
-    def trace(self, values: np.ndarray, lengths: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    def trace(self, values: np.ndarray, lengths: np.ndarray, contrast: Contrast) -> np.ndarray:
         x, ends = torch.from_numpy(values), torch.tensor(lengths)
         tokens = self.front.embed(x, ends, self.folded)  # (B, C, L, D), zero in the padding
         counts = self.front.count_tokens(ends)[:, None, None]
-        slope = self._mean_slope(tokens.sum(2) / counts, codes)
+        slope = self._mean_slope(tokens.sum(2) / counts, contrast)
         baseline = (slope * self.mean_embedding).sum(2, keepdim=True)
         token_evidence = (tokens @ slope[..., None])[..., 0] - baseline  # (B, C, L)
         if self.front.mix is not None:
@@ -64,14 +64,14 @@ class _Tracer:
         token_evidence *= (torch.arange(tokens.shape[2]) < counts) / counts
         return self._share_out(x, ends, token_evidence).double().numpy()
 
-    def _mean_slope(self, embedding: Tensor, codes: np.ndarray) -> Tensor:
-        """Return the mean gradient of each class's contrast, on the way to `embedding`."""
+    def _mean_slope(self, embedding: Tensor, contrast: Contrast) -> Tensor:
+        """Return the mean gradient of each series' contrast, on the way to `embedding`."""
         classify = self.network.classify
-        contrast = torch.tensor(contrasts(codes, classify(embedding).numpy()), dtype=torch.float32)
+        weights = torch.tensor(contrast.weights(classify(embedding).numpy()), dtype=torch.float32)
         slope = torch.zeros_like(embedding)
         for step in range(self.n_steps):
             point = torch.lerp(self.mean_embedding, embedding, (step + 0.5) / self.n_steps)
-            slope += torch.autograd.grad(classify(point.requires_grad_()), point, contrast)[0]
+            slope += torch.autograd.grad(classify(point.requires_grad_()), point, weights)[0]
         return slope / self.n_steps
 
     def _share_out(self, x: Tensor, lengths: Tensor, token_evidence: Tensor) -> Tensor:

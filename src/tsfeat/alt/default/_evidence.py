@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from tsfeat._core.evidence import contrasts
+from tsfeat._core.evidence import Contrast
 from tsfeat._core.series import Series
 from tsfeat._core.threads import in_parallel
 from tsfeat.alt._scaling import Scaling
@@ -40,27 +40,24 @@ class _Traced(NamedTuple):
 
 
 def trace_logits(
-    stages: Stages, series: Series, codes: np.ndarray, n_workers: int
+    stages: Stages, series: Series, contrast: Contrast, n_workers: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield rows, and their evidence, (n, n_channels, longest).
-
-    `codes` has the class to explain for each series or, for a regressor, a row marking an output.
-    """
+    """Yield rows, and their evidence, (n, n_channels, longest)."""
     chunks = list(series.chunks(_CHUNK_VALUES, _CHUNK_SERIES))
-    jobs = ((stages, series.take(rows), codes[rows]) for rows in chunks)
+    jobs = ((stages, series.take(rows), contrast.take(rows)) for rows in chunks)
     return zip(chunks, in_parallel(_by_time, jobs, n_workers), strict=True)
 
 
-def _by_time(stages: Stages, part: Series, codes: np.ndarray) -> np.ndarray:
+def _by_time(stages: Stages, part: Series, contrast: Contrast) -> np.ndarray:
     z = stages.method.reader(part)
     evidence = np.zeros(z.shape)
-    for traced in _divide(stages, z, part.lengths, codes):
+    for traced in _divide(stages, z, part.lengths, contrast):
         evidence += traced.tracer(traced.center, traced.effect)
     return evidence
 
 
 def evidence_by_frequency(
-    stages: Stages, series: Series, codes: np.ndarray
+    stages: Stages, series: Series, contrast: Contrast
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return frequencies, and each family's mean evidence, (n_channels, n_frequencies).
 
@@ -76,7 +73,7 @@ def evidence_by_frequency(
     found = {f.name: np.zeros((series.n_channels, len(frequencies))) for f in families}
     for rows, part in series.pieces(None, _CHUNK_VALUES, _CHUNK_SERIES):
         z = stages.method.reader(part)
-        divided = _divide(stages, z, part.lengths, codes[rows])
+        divided = _divide(stages, z, part.lengths, contrast.take(rows))
         for (family, raw, center, effect, _), (shares, gains) in zip(divided, routes, strict=True):
             name = family.name if family.name in ("shape", "envelope") else "laws"
             powers = _power(signal_of(name, z, part.lengths), n_bins)
@@ -93,7 +90,9 @@ def _power(z: np.ndarray, n_bins: int) -> np.ndarray:
     return power + 1e-9 * power.mean(axis=2, keepdims=True) + 1e-20
 
 
-def _divide(stages: Stages, z: np.ndarray, lengths: np.ndarray, codes: np.ndarray) -> list[_Traced]:
+def _divide(
+    stages: Stages, z: np.ndarray, lengths: np.ndarray, contrast: Contrast
+) -> list[_Traced]:
     method, scaling, readout = stages
     families = method.in_use(readout)
     explained = [family.explain(z, lengths) for family, _ in families]
@@ -102,8 +101,7 @@ def _divide(stages: Stages, z: np.ndarray, lengths: np.ndarray, codes: np.ndarra
         scaled.append(scaling.apply(raw.copy(), columns))
         readout.add_scores(scores, scaled[-1], columns.start)
     logits = readout.calibration.logits(scores + readout.intercept)
-    mix = codes if codes.ndim == 2 else contrasts(codes, logits)
-    weights = (mix * readout.calibration.sharpness).astype(np.float32)
+    weights = (contrast.weights(logits) * readout.calibration.sharpness).astype(np.float32)
 
     divided = []
     for (family, columns), (raw, tracer), values in zip(families, explained, scaled, strict=True):
