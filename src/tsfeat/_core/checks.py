@@ -77,34 +77,47 @@ def check_device(device: Any) -> None:
     """Refuse a device that is unknown or absent. The CPU needs no torch."""
     known = isinstance(device, str) and re.fullmatch(r"cpu|cuda(:\d+)?", device)
     require(known, "device", device, "'cpu', 'cuda' or 'cuda:<index>'")
-    if not has_device(device):
+    if obstacle := _why_unusable(device):
         raise ValueError(
-            f"device={device!r} was asked for, but torch finds no such GPU. Use device='cpu', "
-            "or install a CUDA build of torch on a machine that has one."
+            f"device={device!r} was asked for, but {obstacle}. Use device='cpu', or a machine "
+            "with a GPU and a CUDA build of torch that suits the card and its driver."
         )
 
 
-def has_device(device: str) -> bool:
+def _why_unusable(device: str) -> str | None:
     if device == "cpu":
-        return True
+        return None
     import torch
 
-    return int(device.partition(":")[2] or 0) < torch.cuda.device_count()
+    if int(device.partition(":")[2] or 0) >= torch.cuda.device_count():
+        return "torch finds no such GPU"
+    # torch counts cards without starting CUDA. Only running something shows that the driver is too
+    # old, that this build has no code for the card, or that CUDA was lost in a fork.
+    try:
+        torch.ones(1, device=device).cpu()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return f"torch cannot use that GPU ({str(error).strip()})"
+    return None
 
 
 def device_or_cpu(device: str) -> str:
-    """Where a fitted model runs: a GPU that is absent now gives way to the CPU."""
-    return device if has_device(device) else "cpu"
+    """Where a fitted model runs: a GPU that is absent or unusable now gives way to the CPU."""
+    return "cpu" if _why_unusable(device) else device
 
 
-def check_memory(n_bytes: float, what: str, cure: str) -> None:
-    """Refuse, before allocating, a request larger than the machine's or the container's memory."""
+def check_memory(n_bytes: float, what: str, cure: str, device: str = "cpu") -> None:
+    """Refuse, before allocating, a request larger than the machine, container or card can hold."""
     if n_bytes <= _ALWAYS_FITS:
         return
-    machine = psutil.virtual_memory().total
-    limit = min([machine, *_container_limits()])
-    if n_bytes > limit:
+    if device == "cpu":
+        machine = psutil.virtual_memory().total
+        limit = min([machine, *_container_limits()])
         place = "this machine has" if limit == machine else "this container or job is limited to"
+    else:
+        import torch
+
+        limit, place = torch.cuda.mem_get_info(device)[1], f"the GPU {device!r} has"
+    if n_bytes > limit:
         raise ValueError(
             f"{what} would take {n_bytes / 1e9:,.1f} GB, but {place} {limit / 1e9:,.1f} GB of "
             f"memory. {cure}"

@@ -16,10 +16,6 @@ from tsfeat.prism._memory import split_by_length
 _STRIDES_TO_SHIFT = 16
 
 
-def free_bytes(device: str) -> int:
-    return torch.cuda.mem_get_info(device)[0]
-
-
 class Loader:
     """Standardises the rows that are asked for, so that the input is never copied whole."""
 

@@ -88,7 +88,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         optimiser and its schedule start afresh. If the data lacks some classes, only the head is
         trained, in a way that keeps them.
     device : str
-        "cpu", "cuda" or "cuda:<index>". Where that GPU is absent, a fitted model uses the CPU.
+        "cpu", "cuda" or "cuda:<index>". A fitted model uses the CPU if that GPU cannot be used.
     random_state : int, numpy generator or None
         Seeds the weights, the split, the batches and dropout.
     verbose : int
@@ -276,7 +276,7 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             reader = _fit_reader(data.series, self.standardize)
         else:
             shape, reader = start.architecture, start.reader
-        check_training_memory(shape, data.series, recipe.batch_size)
+        check_training_memory(shape, data, recipe)
 
         from tsfeat.prism._training import train  # loads torch
 
@@ -309,14 +309,18 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         shape = model.architecture
         width = shape.n_channels * shape.embed_dim if embed else shape.n_classes
         output_bytes = len(series) * width * (4 if embed else 8)
-        check_memory(
-            series_bytes(shape, int(series.lengths.max())) + output_bytes,
-            f"Computing {width} values for each of {len(series)} series",
-            "Pass fewer or shorter series at a time, or fit with a lower embed_dim.",
-        )
+        device = device_or_cpu(self.device)
+        working_bytes = series_bytes(shape, int(series.lengths.max()), fused=device == "cpu")
+        what = f"Computing {width} values for each of {len(series)} series"
+        cure = "Pass fewer or shorter series at a time, or fit with a lower embed_dim."
+        if device == "cpu":
+            check_memory(working_bytes + output_bytes, what, cure)
+        else:
+            check_memory(output_bytes, what, cure)
+            check_memory(working_bytes, what, "Pass shorter series, or use device='cpu'.", device)
         from tsfeat.prism._inference import cached_predictor
 
-        return cached_predictor(self, model, self.device).run(series, embed=embed)
+        return cached_predictor(self, model, device).run(series, embed=embed)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the pooled embedding, (n_series, n_channels * embed_dim), in float32."""

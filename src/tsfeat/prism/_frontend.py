@@ -61,7 +61,8 @@ class PRISM(nn.Module):
         Use the compiled CPU kernels where they apply. `False` keeps to plain torch, which second
         derivatives and `torch.func` need. Both give the same result.
     generator : torch.Generator or None
-        Source of the initial weights and of dropout; `None` is torch's global one.
+        Source of the initial weights and of dropout; `None` is torch's global one. It may be on
+        another device than the module.
 
     Examples
     --------

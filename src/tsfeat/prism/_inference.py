@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 
-from tsfeat._core.checks import device_or_cpu
+from tsfeat._core.devices import free_bytes
 from tsfeat._core.series import Reader, Series
-from tsfeat.prism._batches import Loader, free_bytes
+from tsfeat.prism._batches import Loader
 from tsfeat.prism._memory import chunks_within
 from tsfeat.prism._network import rebuild_network
 from tsfeat.prism._records import Architecture, Model, Weights
@@ -22,10 +22,11 @@ class Predictor:
 
     @plain_torch()
     def __init__(self, shape: Architecture, reader: Reader, weights: Weights, device: str) -> None:
-        self.shape, self.reader, self.device = shape, reader, device
+        self.shape, self.reader = shape, reader
         self.network = rebuild_network(shape, weights, fused=True).to(device)
         self.network.head.double()  # so that the batch's size does not show in the rounding
         self.folded = self.network.front.fold()
+        self.device = str(self.folded.taps.device)  # "cuda" alone may mean another card later
 
     def run(self, series: Series, *, embed: bool) -> np.ndarray:
         """Return the embedding, (n, C * D) in float32, or else the scores, (n, n_classes)."""
@@ -67,8 +68,6 @@ def cached_predictor(owner: object, model: Model, device: str) -> Predictor:
     if entry is None or entry.key != key:
         for array in model.weights.values():
             array.flags.writeable = False  # an edit in place would go unnoticed
-        predictor = Predictor(
-            model.architecture, model.reader, model.weights, device_or_cpu(device)
-        )
+        predictor = Predictor(model.architecture, model.reader, model.weights, device)
         entry = _cache[owner] = _Entry(key, arrays, predictor)
     return entry.predictor

@@ -34,7 +34,7 @@ class Net(NeuralNetClassifier):
     ) -> Tensor:
         """Return the mean of the weighted losses.
 
-        The criterion's own `weight` divides by the batch's total, which cancels it in small
+        The `weight` of torch's criterion divides by the batch's total, which cancels it in small
         batches, and it also tilts the label smoothing.
         """
         losses = self.criterion_(y_pred, y_true)

@@ -12,8 +12,8 @@ import copy
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
+from tsfeat.prism._layers import CrossEntropy
 from tsfeat.prism._network import Network
 
 _EMBEDDINGS_PER_STEP = 48
@@ -65,11 +65,11 @@ def _typical_embeddings(network: Network, start: Tensor, codes: Tensor) -> Tenso
     """For each class, go downhill from `start`, (C, D), to an embedding that the head gives it."""
     embeddings = start.repeat(len(codes), 1, 1).requires_grad_()
     search = torch.optim.LBFGS([embeddings], max_iter=_SEARCH_STEPS, line_search_fn="strong_wolfe")
+    criterion = CrossEntropy(_TYPICAL_SMOOTHING)
 
     def loss() -> Tensor:
         search.zero_grad()
-        scores = network.classify(embeddings)
-        total = cross_entropy(scores, codes, reduction="sum", label_smoothing=_TYPICAL_SMOOTHING)
+        total = criterion(network.classify(embeddings), codes).sum()
         total.backward()
         return total
 

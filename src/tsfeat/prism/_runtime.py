@@ -2,28 +2,16 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import torch
 
-from tsfeat._core.threads import Team, make_torch_safe_after_fork, one_openmp_thread
+from tsfeat._core.devices import plain_torch
+from tsfeat._core.threads import Team, one_openmp_thread
+
+__all__ = ["kernel_team", "plain_torch"]
 
 _current = threading.local()
-
-
-@contextmanager
-def plain_torch() -> Iterator[None]:
-    """Set aside the caller's autocast and default device. Every way into torch passes here."""
-    make_torch_safe_after_fork()
-    autocasting = [device for device in ("cpu", "cuda") if torch.is_autocast_enabled(device)]
-    if not autocasting and torch.empty(0).is_cpu:
-        yield  # the usual case, kept quick since it shows in the time to predict one series
-        return
-    with ExitStack() as stack:
-        stack.enter_context(torch.device("cpu"))
-        for device in autocasting:
-            stack.enter_context(torch.autocast(device, enabled=False))
-        yield
 
 
 @contextmanager

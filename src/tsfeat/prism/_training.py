@@ -10,11 +10,13 @@ from skorch.dataset import Dataset
 from skorch.helper import predefined_split
 from tqdm.auto import tqdm
 
+from tsfeat._core.devices import free_bytes
 from tsfeat._core.series import Reader, Series
-from tsfeat.prism._batches import Batches, Loader, free_bytes
+from tsfeat.prism._batches import Batches, Loader
 from tsfeat.prism._callbacks import DIVERGED, Progress, make_callbacks
 from tsfeat.prism._inference import Predictor
-from tsfeat.prism._layers import Dropout, TokenSampler
+from tsfeat.prism._layers import CrossEntropy, Dropout, TokenSampler
+from tsfeat.prism._memory import step_bytes, weight_bytes
 from tsfeat.prism._net import Net
 from tsfeat.prism._network import Network
 from tsfeat.prism._records import Architecture, Model, Recipe, Trained, TrainingSet
@@ -98,8 +100,11 @@ def _run_epochs(
     split = predefined_split(Dataset(held_rows, data.codes[held_rows])) if len(held_rows) else None
 
     loader = Loader(data.series, reader, recipe.device)
-    on_cpu = recipe.device == "cpu"
-    loader.keep_on_device(_CPU_COPY_BYTES if on_cpu else free_bytes(recipe.device) // 2)
+    if recipe.device == "cpu":
+        loader.keep_on_device(_CPU_COPY_BYTES)
+    else:
+        needed = weight_bytes(shape) + step_bytes(shape, data, recipe)
+        loader.keep_on_device((free_bytes(recipe.device) - needed) // 2)
     batches = partial(Batches, loader=loader, loss_weights=data.loss_weights)
     n_starts = patch_stride(shape.patch_size) if recipe.random_shift else 1
     network.front.sampler.size = tokens_to_read(recipe, len(rows), shape.n_channels)
@@ -111,9 +116,7 @@ def _run_epochs(
         net = Net(
             network,
             rehearsal=rehearsal,
-            criterion=torch.nn.CrossEntropyLoss(
-                reduction="none", label_smoothing=recipe.label_smoothing
-            ),
+            criterion=CrossEntropy(recipe.label_smoothing),
             optimizer=partial(torch.optim.AdamW, weight_decay=recipe.weight_decay, fused=True),
             lr=recipe.learning_rate,
             optimizer__param_groups=_own_rates(shape.head, recipe.learning_rate),
