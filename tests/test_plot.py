@@ -1,20 +1,29 @@
 import io
 import re
 from itertools import combinations
+from pathlib import Path
 
+import joblib
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from estimators import alt, both, prism
+from estimators import alt, both, paper_alt, prism
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.signal import freqz
+from scipy.signal import freqz, lfilter
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
+from tsfeat import ALTRegressor
 from tsfeat.datasets import make_series
-from tsfeat.plot import EvidenceDisplay, FiltersDisplay, LawsDisplay, TrainingCurveDisplay
+from tsfeat.plot import (
+    EvidenceDisplay,
+    FiltersDisplay,
+    FrequencyDisplay,
+    LawsDisplay,
+    TrainingCurveDisplay,
+)
 
 shapes = pytest.mark.parametrize(("n_channels", "n_classes"), [(1, 2), (61, 50)])
 
@@ -48,19 +57,170 @@ def test_evidence(make, n_channels, n_classes):
     assert len(display.axes_) == min(n_channels, 7)
     assert f"Evidence for {y[1]} " in svg(display)
 
+    display = EvidenceDisplay.from_estimator(model, X[0], target=y[1], versus=y[0])
+    assert_allclose(display.evidence, model.explain(X[:1], y[1], versus=y[0])[0])
+    chance = dict(zip(model.classes_, model.predict_proba(X[:1])[0], strict=True))
+    assert (display.probability, display.versus_probability) == (chance[y[1]], chance[y[0]])
+    assert f">Evidence for {y[1]} rather than {y[0]}<" in svg(display)
+
+
+def test_versus_the_predicted_class_gives_the_runner_up():
+    X, y, _ = data(1, 3)
+    model = alt(max_laws=64).fit(X, y)
+    _, second, first = model.classes_[model.predict_proba(X[:1])[0].argsort()]
+    assert EvidenceDisplay.from_estimator(model, X[0], versus=second).label == first
+    assert EvidenceDisplay.from_estimator(model, X[0], versus=first).label == second
+    with pytest.raises(ValueError, match="a class other than target"):
+        EvidenceDisplay.from_estimator(model, X[0], target=first, versus=first)
+
+    display = FrequencyDisplay.from_estimator(model, X[:9], target=first, versus=second)
+    total = model.explain(X[:9], first, versus=second).sum() / 9
+    assert np.sum(list(display.evidence.values())) == pytest.approx(total, abs=1e-3)
+    assert f">Evidence for {first} rather than {second}<" in svg(display)
+
+
+def planted(period, strength, n_channels=3, length=256):
+    """Smooth noise, as real series have, and a wave of that strength in channel 1."""
+    rng = np.random.default_rng(0)
+    X = lfilter([0.4], [1, -0.9], rng.normal(size=(len(strength), n_channels, length)))
+    cycles = np.arange(length) / period + rng.random((len(X), 1))
+    X[:, 1] += strength[:, None] * np.sin(2 * np.pi * cycles)
+    return X
+
+
+@pytest.mark.parametrize("period", [3, 11, 45])
+@pytest.mark.parametrize("families", ["auto", ["laws"], ["spectrum"]], ids=str)
+def test_the_weight_lies_at_a_planted_wave(period, families):
+    y = np.arange(120) % 2
+    model = alt(families=families).fit(planted(period, 2 * y), y)
+    display = LawsDisplay.from_estimator(model)
+    assert display.scales.tolist() == [2, 4, 8, 16, 32, 64, 128, 256]
+    column = np.searchsorted(display.scales, period) - 1
+    assert display.weights[1].sum() > 0.8
+    assert display.weights[1, max(column - 1, 0) : column + 2].sum() > 0.55
+    assert abs(display.weights[1].argmax() - column) <= (families != ["spectrum"])
+    shares = {name: weights.sum() for name, weights in display.by_family.items()}
+    assert shares == pytest.approx(model.family_weights_)
+
+
+@pytest.mark.parametrize("scale", range(5))
+def test_a_covariance_feature_lies_at_its_scale_and_in_both_its_channels(scale):
+    X, y, _ = data(3, 2)
+    model = alt(families=["covariance"]).fit(X, y)
+    coef = model.model_.readout.coef.reshape(2, 5, 6)  # class, scale, pair of channels
+    coef[:] = 0
+    coef[0, scale, 2] = 1  # channels 0 and 2
+    weights = LawsDisplay.from_estimator(model).weights
+    assert_allclose(weights.sum(axis=1), [0.5, 0, 0.5])
+    assert weights[0].argmax() == scale  # two runs of 2**scale points make a wave
+
+
+def test_the_weights_are_those_of_the_table_of_laws():
+    X, y, _ = data(3, 3)
+    model = alt(families=["laws"], windows=[(5, 2, 1), (25, 4, 1)], max_laws=128).fit(X, y)
+    # Two taps two apart follow periods of 4 to 8; four taps four apart, of 8 to 32.
+    spread = {2: np.array([0, 1, 0, 0, 0]), 4: np.array([0, 0, 0.5, 0.5, 0])}
+    table, expected = model.law_table(), np.zeros((3, 5))
+    for channels, step, weight in zip(*map(table.get, ["channels", "step", "weight"]), strict=True):
+        for channel in channels:
+            expected[channel] += weight / len(channels) * spread[step]
+    display = LawsDisplay.from_estimator(model, sampling_rate=1000)
+    assert_allclose(display.weights, expected, atol=1e-7)
+
+    by_scale, by_family, both, by_channel = display.axes_
+    assert_allclose(both.images[0].get_array(), 100 * expected, atol=1e-5)
+    assert_allclose(
+        [bar.get_height() for bar in by_scale.patches], 100 * expected.sum(0), atol=1e-5
+    )
+    assert_allclose([bar.get_width() for bar in by_channel.patches], 100 * expected.sum(1))
+    assert [bar.get_width() for bar in by_family.patches] == pytest.approx([100])
+    assert [tick.get_text() for tick in both.get_xticklabels()] == ["2", "4", "8", "16", "32", "64"]
+    assert both.get_xlabel() == "Time scale (ms)"
+
 
 @shapes
-def test_laws(n_channels, n_classes):
+def test_the_heaviest_laws_are_drawn_on_request(n_channels, n_classes):
     X, y, names = data(n_channels, n_classes)
     model = alt().fit(X, y)
-    display = LawsDisplay.from_estimator(model, channel_names=names, sampling_rate=100)
+    display = LawsDisplay.from_estimator(model, n_laws=2, channel_names=names, sampling_rate=100)
+    assert len(display.axes_) == 4 + 2 * 2
     assert display.laws[0]["weight"] == model.law_table()["weight"].max()
-    assert display.weights.sum() == pytest.approx(1)
-    hertz, gains = display.axes_[1].lines[0].get_data()
+    hertz, gains = display.axes_[5].lines[0].get_data()
     assert_allclose(
         gains, np.abs(freqz(display.laws[0]["kernel"], worN=hertz, fs=100)[1]), atol=1e-5
     )
-    assert f">{names[0]}<" in svg(display)
+    assert display.axes_[2].images[0].get_array().sum() == pytest.approx(100)
+    assert f">{names[display.weights.sum(axis=1).argmax()]}<" in svg(display)
+
+
+def test_one_channel_among_a_thousand_can_be_seen():
+    y = np.arange(40) % 2
+    X = np.roll(planted(11, 4 * y, n_channels=1000, length=70), 616, axis=1)
+    model = alt(max_laws=256).fit(X, y)
+    panel = LawsDisplay.from_estimator(model, max_channels=3).axes_[2]
+    names = [tick.get_text() for tick in panel.get_yticklabels()]
+    assert names[3:] == ["997 others"]
+    assert names[panel.images[0].get_array().sum(axis=1).argmax()] == "channel 617"
+
+    for panel in [
+        EvidenceDisplay.from_estimator(model, X[1]).axes_[-1],
+        FrequencyDisplay.from_estimator(model, X[1:2]).axes_[1],
+    ]:
+        panel.figure.canvas.draw()
+        pixels = np.asarray(panel.figure.canvas.buffer_rgba())[::-1].astype(int)
+        row = pixels[round(panel.transData.transform((0, 617))[1])]
+        inside = row[int(panel.bbox.x0) : int(panel.bbox.x1)]
+        assert (inside[:, 0] - inside[:, 2]).max() > 50  # red
+
+
+def test_displays_of_a_regressor():
+    strength = np.linspace(0, 3, 80)
+    X = planted(11, strength, length=100)
+    model = ALTRegressor(max_laws=256, random_state=0).fit(X, np.c_[strength, -10 * strength])
+    assert LawsDisplay.from_estimator(model, n_laws=1).weights[1].sum() > 0.7
+    weak, strong = (EvidenceDisplay.from_estimator(model, x, target=1) for x in X[[0, -1]])
+    assert [weak.prediction, strong.prediction] == pytest.approx(model.predict(X[[0, -1]])[:, 1])
+    change = strong.prediction - weak.prediction
+    assert strong.evidence.sum() - weak.evidence.sum() == pytest.approx(change, abs=1e-2)
+    assert f"prediction of column 1 by {strong.evidence.sum():+.3g}," in svg(strong)
+    by_frequency = FrequencyDisplay.from_estimator(model, X[-1:], target=1)
+    total = np.sum(list(by_frequency.evidence.values()), axis=(0, 1))
+    assert total.sum() == pytest.approx(strong.evidence.sum(), abs=1e-2)
+    assert by_frequency.frequencies[total.argmin()] == pytest.approx(1 / 11, abs=0.01)
+    with pytest.raises(ValueError, match="a regressor has no classes"):
+        EvidenceDisplay.from_estimator(model, X[0], target=0, versus=1)
+    with pytest.raises(ValueError, match="the column of y to explain"):
+        EvidenceDisplay.from_estimator(model, X[0])
+
+
+@pytest.mark.parametrize("name", ["alt", "prism"])
+def test_displays_of_models_saved_in_format_1(name):
+    saved = joblib.load(Path(__file__).parent / f"saved/{name}-format1.joblib")
+    model, X = saved["model"], saved["X"][:2]
+    high, low, _ = np.log(saved["results"]["predict_proba"][:2]).T
+    first, second = (
+        EvidenceDisplay.from_estimator(model, x, target="high", versus="low").evidence.sum()
+        for x in X
+    )
+    assert second - first == pytest.approx(np.diff(high - low)[0], abs=1e-3)
+    if name == "alt":
+        assert LawsDisplay.from_estimator(model).by_family["laws"].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("length", [1, 2, 5])
+def test_the_shortest_series_have_a_time_scale(length):
+    X, y, _ = data(1, 2)
+    display = LawsDisplay.from_estimator(alt(max_laws=64).fit(X[..., :length], y))
+    assert display.scales.tolist() == [2, 4, 8][: 2 + (length > 4)]
+    assert display.weights.sum() == pytest.approx(1)
+
+
+def test_models_without_weights_are_refused():
+    X, y, _ = data(1, 2)
+    with pytest.raises(ValueError, match="output='votes'"):
+        LawsDisplay.from_estimator(alt(output="raw", max_laws=64).fit(X, y))
+    with pytest.raises(ValueError, match="LawsDisplay needs statistics='auto'"):
+        LawsDisplay.from_estimator(paper_alt().fit(X[:10], y[:10]))
 
 
 @shapes

@@ -1,16 +1,17 @@
 """What the displays share: a place to draw, units, and users' text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from tsfeat._core.checks import require, require_kind
+from tsfeat._core.checks import is_integer, require, require_kind
 from tsfeat._core.input import check_fitted
 
 PLAIN = {"parse_math": False, "usetex": False}  # a label with $ or _ stays as it is
+_MOST_ROWS, _MOST_NAMES = 64, 10  # in a map of channels
 _EDGE_TO_EDGE: dict[str, Any] = dict(left=0, right=1, bottom=0, top=1, wspace=0.3, hspace=0.4)
 
 
@@ -93,15 +94,52 @@ def name_channels(names: Sequence[Any] | None, n_channels: int) -> list[str]:
     return [shorten(name) for name in names]
 
 
+def heaviest_channels(values: np.ndarray, max_channels: int) -> np.ndarray:
+    """Return, in their own order, the rows of `values` with the largest absolute sums."""
+    require(is_integer(max_channels), "max_channels", max_channels, "a positive integer")
+    return np.sort(np.argsort(-np.abs(values).sum(axis=1), kind="stable")[:max_channels])
+
+
 def shorten(text: Any, width: int = 24) -> str:
     text = str(text)
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def label_rows(ax: Any, names: list[str], most: int) -> None:
-    """Name the rows of an image, or evenly spaced ones if there are too many."""
-    rows = range(0, len(names), -(-len(names) // most))
-    ax.set_yticks(rows, [names[row] for row in rows], fontsize="small", **PLAIN)
+def red_and_blue(values: np.ndarray) -> dict[str, Any]:
+    """Return the arguments of `imshow` that draw these values red above zero and blue below."""
+    limit = np.abs(values).max() or 1
+    return dict(cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest")
+
+
+def draw_channel_map(
+    ax: Any, values: np.ndarray, names: list[str], span: tuple[float, float], **style: Any
+) -> Any:
+    """Draw a row for each channel, and name some of them.
+
+    Where rows would fall between pixels, neighbours share one, which shows their strongest value.
+    """
+    n_channels, size = len(values), -(-len(values) // _MOST_ROWS)
+    padded = np.pad(values, [(0, -n_channels % size), (0, 0)])
+    runs = padded.reshape(-1, size, values.shape[1])
+    strongest = np.take_along_axis(runs, np.abs(runs).argmax(axis=1, keepdims=True), axis=1)
+    image = ax.imshow(strongest[:, 0], extent=(*span, len(padded) - 0.5, -0.5), **style)
+    named = range(0, n_channels, -(-n_channels // _MOST_NAMES))
+    ax.set_yticks(named, [names[c] for c in named], fontsize="small", **PLAIN)
+    ax.set_ylim(n_channels - 0.5, -0.5)
+    return image
+
+
+def family_colours(families: Iterable[str]) -> dict[str, str]:
+    return {name: f"C{i}" for i, name in enumerate(families)}
+
+
+def draw_families(ax: Any, shares: dict[str, float]) -> None:
+    """Draw a bar for each family. The bars are also the key to the families' colours."""
+    colours = list(family_colours(shares).values())
+    percent = [100 * share for share in shares.values()]
+    ax.barh(range(len(shares)), percent, color=colours, tick_label=list(shares))
+    ax.invert_yaxis()
+    ax.set(title="By family", xlabel="% of the weight")
 
 
 def frequency_response(taps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,21 +6,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from tsfeat._core.evidence import Contrast
 from tsfeat._core.input import check_series
 from tsfeat.alt._estimator import ALTTransformer
+from tsfeat.alt._regressor import ALTRegressor
 from tsfeat.alt.default import evidence_by_frequency
 from tsfeat.plot._canvas import (
     PLAIN,
     Drawn,
     Grid,
     check_kind,
-    label_rows,
+    draw_channel_map,
+    draw_families,
+    family_colours,
     name_channels,
     open_axes,
-    shorten,
+    red_and_blue,
     units,
 )
+from tsfeat.plot._question import class_captions, column_captions, read_question
 
 _MOST_COLUMNS = 128  # of the map; a narrower one could fall between pixels
 
@@ -34,12 +37,12 @@ class FrequencyDisplay(Drawn):
     frequencies : ndarray of shape (n_frequencies,)
         In cycles per time point.
     evidence : dict of ndarray of shape (n_channels, n_frequencies)
-        For each family in use, in logits and averaged over the series. Together they add up as
-        `explain` does. The envelope's frequencies are those of the modulation.
+        For each family in use, averaged over the series. Together they add up as `explain` does.
+        The envelope's frequencies are those of the modulation.
     family_weights : dict
         The estimator's `family_weights_`.
-    label : object
-        The class that is explained, or None for each series' predicted class.
+    title, colour_label : str
+        They say what is explained.
     channel_names : sequence or None
     sampling_rate : float or None
         In Hz.
@@ -48,33 +51,35 @@ class FrequencyDisplay(Drawn):
     frequencies: np.ndarray
     evidence: dict[str, np.ndarray]
     family_weights: dict[str, float]
-    label: Any = None
+    title: str = ""
+    colour_label: str = ""
     channel_names: Sequence[Any] | None = None
     sampling_rate: float | None = None
 
     @classmethod
     def from_estimator(
         cls,
-        estimator: ALTTransformer,
+        estimator: ALTTransformer | ALTRegressor,
         X: Any,
         *,
         target: Any = None,
+        versus: Any = None,
         channel_names: Sequence[Any] | None = None,
         sampling_rate: float | None = None,
         ax: Any = None,
     ) -> Self:
         """Draw the mean evidence of a batch of series, such as those of one class.
 
-        `target` is the class to explain; by default, each series' predicted one.
+        `target` and `versus` are those of the estimator's `explain`.
         """
-        check_kind(estimator, ALTTransformer)
+        check_kind(estimator, ALTTransformer, ALTRegressor)
         stages = estimator._stages("FrequencyDisplay")
         series = check_series(estimator, X, reset=False)
-        contrast = Contrast.of_classes(estimator.classes_, target, None, len(series))
+        contrast = read_question(estimator, target, versus, len(series))
         frequencies, evidence = evidence_by_frequency(stages, series, contrast)
-        label = target if np.ndim(target) == 0 else None
+        captions = _captions(estimator, target, versus)
         weights = estimator.family_weights_
-        return cls(frequencies, evidence, weights, label, channel_names, sampling_rate).plot(ax)
+        return cls(frequencies, evidence, weights, *captions, channel_names, sampling_rate).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw a curve for each family, a map of all by channel, and the families' shares."""
@@ -86,34 +91,32 @@ class FrequencyDisplay(Drawn):
         curves, by_channel = grid.panel(0, 0), grid.panel(1, 0)
         shares = grid.panel(slice(None), 2)
         self.axes_ = [curves, by_channel, shares]
-        colours = {name: f"C{i}" for i, name in enumerate(self.family_weights)}
+        colours = family_colours(self.family_weights)
 
         for name, evidence in self.evidence.items():
             curves.plot(rate * self.frequencies, evidence.sum(axis=0), color=colours[name])
-        what = "the predicted class" if self.label is None else shorten(self.label, 50)
-        curves.set_title(f"Evidence for {what}", **PLAIN)
-        curves.set_ylabel("Logits")
+        curves.set_title(self.title, **PLAIN)
+        curves.set_ylabel("Evidence")
         curves.tick_params(labelbottom=False)
 
         n_bins = len(self.frequencies) - 1
         columns = np.add.reduceat(total, np.arange(0, n_bins, -(-n_bins // _MOST_COLUMNS)), axis=1)
-        limit = np.abs(columns).max() or 1
-        image = by_channel.imshow(
-            columns,
-            extent=(0, rate / 2, len(total) - 0.5, -0.5),
-            cmap="RdBu_r",
-            vmin=-limit,
-            vmax=limit,
-            aspect="auto",
-            interpolation="nearest",
-        )
+        style = red_and_blue(columns)
+        image = draw_channel_map(by_channel, columns, names, (0, rate / 2), **style)
         by_channel.sharex(curves)
-        by_channel.set(xlim=(0, rate / 2), xlabel=frequency_label)
-        label_rows(by_channel, names, 12)
-        self.figure_.colorbar(image, grid.panel(1, 1), label="against ← → for")
-
-        percent = [100 * weight for weight in self.family_weights.values()]
-        shares.barh(list(colours), percent, color=list(colours.values()))
-        shares.invert_yaxis()
-        shares.set(title="Families", xlabel="% of the model")
+        # A little room on the left, or the frame would hide the evidence of a channel's level.
+        by_channel.set(xlim=(-rate / 200, rate / 2), xlabel=frequency_label)
+        self.figure_.colorbar(image, grid.panel(1, 1), label=self.colour_label)
+        draw_families(shares, self.family_weights)
         return self
+
+
+def _captions(estimator: Any, target: Any, versus: Any) -> tuple[str, str]:
+    if isinstance(estimator, ALTRegressor):
+        return column_captions(target)
+    if target is None:
+        target = "the predicted class" if versus is None else "the best other class"
+    # Either may hold one label for each series.
+    return class_captions(
+        "each target" if np.ndim(target) else target, "each rival" if np.ndim(versus) else versus
+    )

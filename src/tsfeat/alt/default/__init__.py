@@ -4,6 +4,7 @@ from tsfeat.alt.default._evidence import Stages, evidence_by_frequency, trace_lo
 from tsfeat.alt.default._learning import check_families
 from tsfeat.alt.default._method import DefaultMethod
 from tsfeat.alt.default._names import law_table
+from tsfeat.alt.default._weights import weight_by_scale
 
 __all__ = [
     "DefaultMethod",
@@ -12,4 +13,5 @@ __all__ = [
     "evidence_by_frequency",
     "law_table",
     "trace_logits",
+    "weight_by_scale",
 ]
