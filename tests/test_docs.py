@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -9,7 +10,11 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+OUTPUT = re.compile(
+    r"^ *print\([^\n]*\)  # ([^\n]*)|^```output\n(.*?)^```", re.MULTILINE | re.DOTALL
+)
+DECIMAL = re.compile(r"\d+\.\d+")
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 @pytest.fixture(autouse=True)
@@ -30,8 +35,28 @@ def test_example_succeeds(path, capsys):
     "path", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.stem
 )
 def test_page_prints_what_it_says(path, capsys):
-    program = "\n".join(BLOCK.findall(path.read_text("utf-8")))
+    text = path.read_text("utf-8")
+    program = "\n".join(BLOCK.findall(text))
+    if '"cc ' in program and not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
     exec(compile(program, str(path), "exec"), {})
-    promised = re.findall(r"^print\(.*\)  # (.*)$", program, re.MULTILINE)
+    promised = []
+    for comment, block in OUTPUT.findall(text):
+        promised += [comment] if comment else [f"about {line}" for line in block.splitlines()]
     assert promised
-    assert capsys.readouterr().out.splitlines() == promised
+    for line, promise in zip(capsys.readouterr().out.splitlines(), promised, strict=True):
+        if promise.startswith("about "):
+            assert words(line) == [near(word) for word in words(promise)[1:]]
+        else:
+            assert line == promise
+
+
+def words(line):
+    return [float(word) if DECIMAL.fullmatch(word) else word for word in line.split()]
+
+
+def near(word):
+    """Scores move a little with the processor and the libraries' versions."""
+    if isinstance(word, str):
+        return word
+    return pytest.approx(word, abs=0.06 if word <= 1 else max(0.5, 0.05 * word))
