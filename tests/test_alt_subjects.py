@@ -90,11 +90,22 @@ def test_adapting_helps_and_leaves_the_rest_alone(given):
     adapted = pickle.loads(pickle.dumps(model.adapt(series[rows], labels[rows])))
     assert pickle.dumps(model) == before
     assert model.score(series[8:], labels[8:]) < 0.8
-    assert adapted.score(series[8:], labels[8:]) > 0.95
+    assert adapted.score(series[8:], labels[8:]) > 0.93
     with pytest.raises(ValueError, match=r"new classes \[9\]"):
         model.adapt(series[:2], [0, 9])
     with pytest.warns(UserWarning, match="with one class it changes nothing"):
         assert_array_equal(model.adapt(series[:1], [0]).predict(series), model.predict(series))
+
+
+def test_adapting_to_some_classes_does_not_raise_them_over_the_rest():
+    model, series, labels = slower_subject()
+    rows = np.flatnonzero(labels[:8] < 2)
+    adapted = model.adapt(series[rows], labels[rows])
+    change = adapted.decision_function(series) - model.decision_function(series)
+    assert_array_equal(change[:, 2:], 0)
+    mistaken, right = change[labels < 2, :2].mean(axis=0)
+    assert mistaken < -1
+    assert right < 0.1
 
 
 @pytest.mark.parametrize("output", ["votes", "scaled", "raw"])

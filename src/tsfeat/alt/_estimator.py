@@ -250,7 +250,9 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, ALTBase):
         check_memory(needed, f"Adapting to {len(series):,} series", "Pass fewer, or call fit.")
         features = self._run(series, "adapt", replace(self.model_, readout=None))
         adapted = copy.deepcopy(self)
-        readout = adapt_readout(readout, self.model_.method.blocks, features, codes)
+        assert self.training_scores_ is not None
+        held_out, blocks = self.training_scores_.scores, self.model_.method.blocks
+        readout = adapt_readout(readout, held_out, blocks, features, codes)
         adapted.model_ = replace(adapted.model_, readout=readout)
         return adapted
 
