@@ -39,7 +39,7 @@ def check_series(estimator: Any, X: Any, *, reset: bool) -> Series:
     """
     if not reset:
         check_fitted(estimator)
-    source, is_table = _as_source(X)
+    source, is_2d = _as_source(X)
     n_channels = len(source[0])
     if not reset and n_channels != estimator.n_channels_in_:
         raise ValueError(
@@ -48,7 +48,7 @@ def check_series(estimator: Any, X: Any, *, reset: bool) -> Series:
             f"{estimator.n_channels_in_}, n_timepoints): X[None] makes a batch of one series, and "
             "X.transpose(0, 2, 1) moves time to the last axis."
         )
-    if is_table:
+    if is_2d:
         _check_table(estimator, X, source[0].shape[1], reset=reset)
     series = Series(source, _lengths(source))
     if reset:
@@ -67,13 +67,13 @@ def _check_table(estimator: Any, X: Any, width: int, *, reset: bool) -> None:
     """Record a table's columns, or compare them with the record."""
     if not reset and not hasattr(estimator, "n_features_in_"):
         _refuse_series_in_columns(width, estimator.n_timepoints_in_)
-    is_named = hasattr(X, "columns")
+    is_named = is_table(X)
     is_new_width = width != getattr(estimator, "n_features_in_", width)
     # scikit-learn's check is slow, so a plain array of the known width goes without it.
     if reset or is_named or is_new_width or hasattr(estimator, "feature_names_in_"):
         table = X if is_named else np.empty((1, width))
         validate_data(estimator, table, reset=reset, skip_check_array=True)
-    if _is_pandas(X) and not hasattr(estimator, "feature_names_in_"):
+    if is_pandas(X) and not hasattr(estimator, "feature_names_in_"):
         labels = np.array(X.columns)
         if labels.dtype.kind not in "fiu":
             labels = np.array([str(label) for label in X.columns])
@@ -107,14 +107,23 @@ def _refuse_other_order(labels: np.ndarray, fitted: np.ndarray) -> None:
             )
 
 
-def _is_pandas(table: Any) -> bool:
-    return hasattr(table, "iloc")
+def is_table(X: Any) -> bool:
+    """Tell whether `X` has named columns, as pandas, polars and pyarrow tables have."""
+    return hasattr(X, "columns")
+
+
+def is_pandas(X: Any) -> bool:
+    return hasattr(X, "iloc")
+
+
+def refuse_sparse(X: Any) -> None:
+    if sparse.issparse(X):
+        raise TypeError("Sparse input is not supported. Pass X.toarray().")
 
 
 def _as_source(X: Any) -> tuple[np.ndarray | list[np.ndarray], bool]:
     """Return a 3-D array or a list of 2-D ones, and whether `X` is a table."""
-    if sparse.issparse(X):
-        raise TypeError("Sparse input is not supported. Pass X.toarray().")
+    refuse_sparse(X)
     if _is_list_of_series(X):
         return _as_list(X), False
     values = as_real(X, "X")
@@ -176,7 +185,7 @@ def as_real(X: Any, name: str) -> np.ndarray:
             f"{name} is the text or path {str(X)[:80]!r}, not numbers. If it names a file, read "
             "that first, with pandas, polars or tsfeat.datasets.load_series."
         )
-    if hasattr(X, "columns"):
+    if is_table(X):
         return _table_values(X, name)
     if hasattr(X, "detach"):  # torch; numpy has no bfloat16
         X = X.detach().cpu()
@@ -208,7 +217,7 @@ def _objects_as_real(objects: np.ndarray, name: str, cure: str) -> np.ndarray:
             raise ValueError(f"{name} holds {value!r} at index {index}, not a real number. {cure}")
         elif isinstance(value, str | bytes):
             raise ValueError(f"{name} holds the text {value!r} at index {index}. {cure}")
-        elif isinstance(value, list | tuple | np.ndarray) or _is_pandas(value):
+        elif isinstance(value, list | tuple | np.ndarray) or is_pandas(value):
             raise ValueError(
                 f"{name} holds whole series in its cells. Pass that column by itself or, for "
                 "several channels, [np.stack(row) for row in table.to_numpy()]."
@@ -232,7 +241,7 @@ def _table_values(table: Any, name: str) -> np.ndarray:
 
 def _merges_wrongly(table: Any) -> bool:
     """Whether the table's library would make up numbers if it merged the columns itself."""
-    if _is_pandas(table):  # a missing value among integer categories becomes -9.2e18
+    if is_pandas(table):  # a missing value among integer categories becomes -9.2e18
         return any(hasattr(dtype, "categories") for dtype in table.dtypes.tolist())
     # polars turns dates into numbers
     return hasattr(table, "to_series") and any(dtype.is_temporal() for dtype in table.dtypes)
@@ -240,7 +249,7 @@ def _merges_wrongly(table: Any) -> bool:
 
 def _columns(table: Any) -> Iterable[tuple[Any, Any]]:
     """Return the label and the values of each column of a pandas, pyarrow or polars table."""
-    if _is_pandas(table):
+    if is_pandas(table):
         return table.items()
     return [(label, table[label]) for label in getattr(table, "column_names", table.columns)]
 

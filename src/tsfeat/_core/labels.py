@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
+from tsfeat._core.checks import require
 from tsfeat._core.input import as_real
 
 _ONE_EACH = {
@@ -26,7 +27,7 @@ def encode_labels(y: Any, n_series: int, *, min_classes: int = 2) -> tuple[np.nd
             'or use ALTTransformer(output="scaled", statistics="auto"), which alone needs none.'
         )
     y = _column(y, n_series, "label")
-    if y.dtype.kind == "c" or (y.dtype.kind == "f" and (y != np.floor(y)).any()):
+    if y.dtype.kind == "c" or has_fractions(y):
         raise ValueError(
             "Unknown label type: y is continuous, but class labels are needed. For regression, "
             "use ALTRegressor."
@@ -64,9 +65,13 @@ def holds_classes(y: Any) -> bool:
         return False
     if y.dtype.kind == "O" and all(isinstance(value, Real | Decimal) for value in y.flat):
         y = y.astype(np.float64)
-    if y.dtype.kind == "f" and (y != np.floor(y)).any():
+    if has_fractions(y):
         return False
     return y.dtype.kind not in "fium" or len(np.unique(y)) <= max(2, y.size / 2)
+
+
+def has_fractions(y: np.ndarray) -> bool:
+    return y.dtype.kind == "f" and bool((y != np.floor(y)).any())
 
 
 def encode_groups(groups: Any, n_series: int) -> np.ndarray | None:
@@ -149,22 +154,17 @@ def class_weights(
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(codes, sample_weight, minlength=len(classes))
         return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
-    if not isinstance(class_weight, dict):
-        raise ValueError(
-            f"class_weight={class_weight!r} is not valid. Use None, 'balanced' or a dict from "
-            "label to weight."
-        )
+    wanted = "None, 'balanced' or a dict from label to weight"
+    require(isinstance(class_weight, dict), "class_weight", class_weight, wanted)
     labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     # A fold may lack a class, so spare keys are a mistake only while some class has no weight.
     if unknown and any(label not in class_weight for label in labels):
         raise ValueError(f"class_weight names {unknown}, not in y. Use the labels {labels}.")
     weights = [class_weight.get(label, 1.0) for label in labels]
-    if not all(isinstance(w, Real) and 0 <= float(w) < np.inf for w in weights) or not any(weights):
-        raise ValueError(
-            f"class_weight={class_weight!r} is not valid. Use finite weights of zero or more, "
-            "at least one of them positive."
-        )
+    valid = all(isinstance(w, Real) and 0 <= float(w) < np.inf for w in weights) and any(weights)
+    wanted = "finite weights of zero or more, at least one of them positive"
+    require(valid, "class_weight", class_weight, wanted)
     return np.array(weights, dtype=np.float64)
 
 

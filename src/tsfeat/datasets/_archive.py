@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from tsfeat._core.checks import require_choice
 from tsfeat.datasets._arff import read_arff
 from tsfeat.datasets._rows import Loaded, Rows
 from tsfeat.datasets._ts import read_ts
@@ -53,10 +54,7 @@ def load_series(path: str | os.PathLike[str], *, label_column: str = "auto") -> 
     >>> X.shape, y.tolist()
     ((2, 1, 3), ['1', '2'])
     """
-    if label_column not in _LABEL_COLUMNS:
-        raise ValueError(
-            f"label_column={label_column!r} is not valid. Use one of {_LABEL_COLUMNS}."
-        )
+    require_choice("label_column", label_column, _LABEL_COLUMNS)
     try:
         lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
     except UnicodeDecodeError as error:

@@ -42,7 +42,7 @@ def read_arff(header: Rows, rows: Rows) -> Loaded:
     # Weka splits classes at spaces too, but other programs leave a class with spaces unquoted.
     listing = target[1:].rpartition("}")[0]
     declared = re.findall(rf"{QUOTED}|[^,\s][^,]*", listing) + _FIELD.findall(listing)
-    return X, rows.labels(labels, [_unquote(label) for label in declared], _unquote)
+    return X, rows.labels(labels, [_field_text(label) for label in declared], _field_text)
 
 
 def _read_attributes(header: Rows) -> tuple[int, bool, str]:
@@ -123,7 +123,7 @@ def _with_commas(text: str, n_fields: int) -> str:
     return text if unquoted.count(",") >= n_fields - 1 else ",".join(_FIELD.findall(text))
 
 
-def _unquote(text: str) -> str:
+def _field_text(text: str) -> str:
     """Return a field's text. Backslash escapes count only inside quotes."""
     text = text.strip()
     return _unescape(text[1:-1]) if re.fullmatch(QUOTED, text) else text

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsfeat._core.input import as_real
-from tsfeat.datasets._columns import as_times, column, encode
-from tsfeat.datasets._recording import Reader, Recording, array_reader, split_rows, table_reader
-from tsfeat.datasets._roles import check_aligned, encode_partly, refuse_lookalikes
+from tsfeat._core.input import as_real, is_pandas, is_table
+from tsfeat.datasets._columns import check_aligned, column, encode, encode_partly
+from tsfeat.datasets._lookalikes import refuse_lookalikes
+from tsfeat.datasets._recording import Recording, RowReader, array_reader, split_rows, table_reader
+from tsfeat.datasets._timestamps import as_times
 
 _SPLIT = (
     "If it holds several recordings, pass subjects=, or split it with "
@@ -87,7 +88,7 @@ def _as_list(recordings: Any) -> tuple[list[Any], list[Any] | None, bool]:
     if hasattr(recordings, "ngroups"):  # pandas' groupby
         recordings = dict(iter(recordings))
     keys = list(recordings) if isinstance(recordings, Mapping) else None
-    single = hasattr(recordings, "columns") or isinstance(recordings, os.PathLike)
+    single = is_table(recordings) or isinstance(recordings, os.PathLike)
     if keys is not None:
         recordings = list(recordings.values())
     elif not single:
@@ -126,7 +127,7 @@ def _lists_columns(given: Any, sources: list[Any]) -> bool:
 
 def _match(given: Any, keys: list[Any] | None, n: int, parameter: str) -> list[Any]:
     """Return an entry for each recording: by key where both sides have keys, else by position."""
-    if keys is not None and hasattr(given, "iloc") and given.ndim == 1:
+    if keys is not None and is_pandas(given) and given.ndim == 1:
         unnamed = list(given.index) == list(range(n)) and not any(k in given.index for k in keys)
         if not unnamed:
             if not given.index.is_unique:
@@ -150,10 +151,10 @@ def _match(given: Any, keys: list[Any] | None, n: int, parameter: str) -> list[A
     return list(given)
 
 
-def _open(data: Any, channels: Any, taken: list[Any], name: str) -> tuple[Reader, int, int]:
+def _open(data: Any, channels: Any, taken: list[Any], name: str) -> tuple[RowReader, int, int]:
     """Return a reader of one table or array, and its numbers of channels and readings."""
     shape: tuple[int, ...]
-    if channels is None and not hasattr(data, "columns"):
+    if channels is None and not is_table(data):
         values = np.atleast_2d(as_real(data, name.capitalize()))
         read, shape = array_reader(values), values.shape
     else:
@@ -194,7 +195,7 @@ def _per_reading(given: Any, data: Any, n: int, name: str, noun: str) -> Any:
 
 
 def _by_subject(
-    data: Any, read: Reader, n: int, name: str, subject: Any, long_block: float
+    data: Any, read: RowReader, n: int, name: str, subject: Any, long_block: float
 ) -> list[Recording]:
     what = f"The subject of {name}"
     if isinstance(subject, tuple) or _is_one(subject):
@@ -213,7 +214,7 @@ def _label(parts: list[Recording], label: Any, data: Any, n: int, name: str) -> 
     """Give codes to the recordings that came from one table or array, and return its classes."""
     what = f"The label in {name}"
     by_subject = isinstance(label, Mapping) or (
-        hasattr(label, "iloc") and len(label) != n and parts[0].owner is not None
+        is_pandas(label) and len(label) != n and parts[0].owner is not None
     )
     if by_subject or _is_one(label):
         owners = [part.owner for part in parts]

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat.datasets._columns import Batch, as_times, channel_values, column, encode
+from tsfeat.datasets._columns import Batch, channel_values, column, encode
 from tsfeat.datasets._gaps import place_on_clock
+from tsfeat.datasets._timestamps import as_times
 
 
 def from_long(

@@ -11,30 +11,30 @@ from tsfeat.datasets._columns import channel_values
 from tsfeat.datasets._resample import SCAN_ROWS, Clock, Stretch
 from tsfeat.datasets._times import check_unit, time_order
 
-Rows = slice | np.ndarray
-Reader = Callable[[Rows], np.ndarray]  # rows of the user's data -> (n_channels, n_rows)
+RowIndex = slice | np.ndarray
+RowReader = Callable[[RowIndex], np.ndarray]  # rows of the user's data -> (n_channels, n_rows)
 
 # Windows are made in blocks of about this many values (8 MB), from at most so many grid points.
 BLOCK_VALUES = 2**20
 _BLOCK_POINTS = 2**16
 
 
-def take(data: Any, rows: Rows) -> Any:
+def take(data: Any, rows: RowIndex) -> Any:
     """Return rows by position, of a pandas or polars table or column, or of an array."""
     return getattr(data, "iloc", data)[rows]
 
 
-def array_reader(values: np.ndarray) -> Reader:
+def array_reader(values: np.ndarray) -> RowReader:
     """Read an array, (n_channels, n_rows)."""
     return lambda rows: values[:, rows]
 
 
-def table_reader(table: Any, channels: Any, taken: list[Any], what: str) -> Reader:
+def table_reader(table: Any, channels: Any, taken: list[Any], what: str) -> RowReader:
     """Read named columns, without ever copying them whole. `taken` have other roles."""
     return lambda rows: channel_values(take(table, rows), channels, taken, what)
 
 
-def split_rows(codes: np.ndarray, long_block: float = np.inf) -> list[tuple[int, Rows]]:
+def split_rows(codes: np.ndarray, long_block: float = np.inf) -> list[tuple[int, RowIndex]]:
     """Return each code and its rows, in the order of the codes.
 
     Rows of one code that lie apart are joined, as when devices take turns to write. But where
@@ -59,8 +59,8 @@ class Recording:
     """Some rows of the user's data. A reading's index counts along `rows`."""
 
     name: str  # for messages
-    source: Reader
-    rows: Rows
+    source: RowReader
+    rows: RowIndex
     owner: Any = None  # its subject, group or id
     times: np.ndarray | None = None  # (n_readings,)
     codes: np.ndarray | None = None  # (n_readings,), each label's index; -1 for a missing one
@@ -69,7 +69,7 @@ class Recording:
     def __len__(self) -> int:
         return self.rows.stop - self.rows.start if isinstance(self.rows, slice) else len(self.rows)
 
-    def rows_of(self, readings: Rows) -> Rows:
+    def rows_of(self, readings: RowIndex) -> RowIndex:
         if not isinstance(self.rows, slice):
             return self.rows[readings]
         if not isinstance(readings, slice):
@@ -151,3 +151,9 @@ def has_value(values: np.ndarray, what: str, first: int = 0) -> np.ndarray:
             "with a finite value, or with NaN to have it interpolated."
         )
     return ~np.isnan(values).all(axis=0)
+
+
+def runs_of(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return where each run of equal values starts, and its length. There must be a value."""
+    firsts = np.r_[0, np.flatnonzero(values[1:] != values[:-1]) + 1]
+    return firsts, np.diff(firsts, append=len(values))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsfeat.datasets._times import IN_SECONDS, is_dated, pace, seconds_since, shift
+from tsfeat.datasets._times import IN_SECONDS, MOSTLY_REPEATED, is_dated, pace, seconds_since, shift
 
 # scipy's low-pass filter reads this many grid points to each side.
 FILTER_REACH = 10
@@ -153,7 +153,7 @@ class Clock:
 def is_coarse(times: np.ndarray, rate: float) -> bool:
     """Tell whether readings usually share a timestamp, on a clock too slow for `rate`."""
     tick, sharing = pace(times)
-    return sharing > 1.5 and tick * rate > 1.5
+    return sharing > MOSTLY_REPEATED and tick * rate > 1.5
 
 
 def _average_repeats(t: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

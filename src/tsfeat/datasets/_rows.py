@@ -169,11 +169,11 @@ def trim_padding(X: Batch) -> Batch:
     """Remove the NaN that trail in every channel; return one array if lengths are then equal."""
     if isinstance(X, np.ndarray) and not np.isnan(X[:, 0, -1]).any():
         return X
-    series = [x if x[0, -1] == x[0, -1] else x[:, : unpadded_length(x)] for x in X]
+    series = [x if x[0, -1] == x[0, -1] else x[:, : _unpadded_length(x)] for x in X]
     return np.array(series) if len({x.shape for x in series}) == 1 else series
 
 
-def unpadded_length(x: np.ndarray) -> int:
+def _unpadded_length(x: np.ndarray) -> int:
     """Length of (n_channels, n_timepoints) without padding; all of it, if it has no value."""
     return x.shape[1] - int(np.isnan(x).all(axis=0)[::-1].argmin())
 

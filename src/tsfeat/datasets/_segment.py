@@ -159,16 +159,16 @@ def _choose(
     if record.codes is None:
         return first, np.zeros_like(first)
     codes = record.codes_at(stretch, np.arange(stretch.n_points))
-    winner, votes = _vote(codes, first, window, by_center=label_at == "center")
-    keep = (winner >= 0) & (votes / window >= min_share)
+    winner, counts = _window_labels(codes, first, window, by_center=label_at == "center")
+    keep = (winner >= 0) & (counts / window >= min_share)
     return first[keep], winner[keep]
 
 
-def _vote(
+def _window_labels(
     codes: np.ndarray, first: np.ndarray, window: int, by_center: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each window's central or most frequent code (the lowest in a tie), and its count."""
-    winner, votes = codes[first + window // 2], np.full(len(first), window)
+    winner, counts = codes[first + window // 2], np.full(len(first), window)
     changes = np.flatnonzero(codes[1:] != codes[:-1])
     mixed = changes.searchsorted(first) != changes.searchsorted(first + window - 1)
     undecided = np.flatnonzero(mixed & (winner >= 0) if by_center else mixed)
@@ -181,8 +181,8 @@ def _vote(
             opened = np.maximum.accumulate(place * (np.diff(block, prepend=-1) != 0), axis=1)
             run = place - opened + 1  # how many equal codes end here
             winner[chunk] = block[np.arange(len(chunk)), run.argmax(axis=1)]
-        votes[chunk] = np.count_nonzero(block == winner[chunk, None], axis=1)
-    return winner, votes
+        counts[chunk] = np.count_nonzero(block == winner[chunk, None], axis=1)
+    return winner, counts
 
 
 def _has_values(windows: np.ndarray) -> np.ndarray:

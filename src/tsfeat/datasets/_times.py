@@ -1,4 +1,4 @@
-"""Durations and timestamps: reading them, shifting them, and finding their order and rate."""
+"""Reckoning with time: durations, and the shifting, order and pace of timestamps."""
 
 import re
 from datetime import timedelta
@@ -32,6 +32,9 @@ _LONG_RISE = 16
 _ENOUGH_READINGS = 100_000
 # Radios deliver readings in bursts, with pauses of up to about this many seconds.
 _LONGEST_PAUSE = 0.5
+
+# With more readings than this to a timestamp, most timestamps repeat.
+MOSTLY_REPEATED = 1.5
 
 IN_SECONDS = (
     "Numeric times are in seconds: divide milliseconds by 1000, or pass datetimes or durations."

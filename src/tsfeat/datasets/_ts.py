@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 
-from tsfeat.datasets._columns import Batch, parse_times
+from tsfeat.datasets._columns import Batch
 from tsfeat.datasets._gaps import place_on_clock
 from tsfeat.datasets._rows import QUOTED, Loaded, Rows, trim_padding, unquote
+from tsfeat.datasets._timestamps import parse_times
 
 
 def read_ts(header: Rows, rows: Rows) -> Loaded:

@@ -11,7 +11,7 @@ from tsfeat.datasets._names import ONE_READING_A_ROW, find_stray, names_label, n
 from tsfeat.datasets._rows import Loaded, Rows, as_number, trim_padding, unquote
 
 _VALUE = re.compile(r"""(^|[\s,;|])["']?([-+]?(\.?\d|inf\b)|\?|(nan?|#?n/a|null)\b)""", re.I)
-_QUOTED = r""""(?:[^"]|"")*"|'(?:\\.|[^'\\])*'"""  # a spreadsheet doubles a quote within quotes
+_CSV_QUOTED = r""""(?:[^"]|"")*"|'(?:\\.|[^'\\])*'"""  # a spreadsheet doubles a quote within quotes
 _COMMENT = re.compile(r"\s*[#%](\s|$)")
 
 
@@ -33,7 +33,7 @@ def read_ucr(rows: Rows, label_column: str) -> Loaded:
         cells, labels = rows.split_labels(delimiter or " ")
     else:
         stop = re.escape(delimiter) if delimiter else r"\s"
-        label = re.compile(rf" *({_QUOTED}|[^{stop}]*) *(?:{stop}|$)")
+        label = re.compile(rf" *({_CSV_QUOTED}|[^{stop}]*) *(?:{stop}|$)")
         parts = [label.split(text, maxsplit=1) for text in rows.texts]
         cells, labels = [part[2] for part in parts], [part[1] for part in parts]
     if label_column == "auto" and _ends_in_text(rows, delimiter):
@@ -58,9 +58,9 @@ def _fields(text: str, delimiter: str | None) -> list[str]:
     if '"' not in text:
         return text.split(delimiter)
     if delimiter is None:
-        return re.findall(rf"{_QUOTED}|\S+", text)
+        return re.findall(rf"{_CSV_QUOTED}|\S+", text)
     stop = re.escape(delimiter)
-    return re.findall(rf"(?:^|{stop}) *({_QUOTED}|[^{stop}]*)", text)
+    return re.findall(rf"(?:^|{stop}) *({_CSV_QUOTED}|[^{stop}]*)", text)
 
 
 def _split_header(rows: Rows, delimiter: str | None, width: int) -> tuple[Rows | None, Rows]:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tsfeat._core.checks import require
 from tsfeat.alt.default._torch import BanksTwin
 from tsfeat.export._c_source import identifier, string_literal, write_out
 from tsfeat.export._generator import generate
@@ -42,8 +43,7 @@ class _OneSeries(Fitted):
 @plain_torch()
 def export(estimator: Any, path: str | PathLike[str]) -> None:
     module, path = _OneSeries(estimator), Path(path)
-    if path.suffix != ".c":
-        raise ValueError(f"path={str(path)!r} is not valid. Use a name that ends in '.c'.")
+    require(path.suffix == ".c", "path", str(path), "a name that ends in '.c'")
     require_float32("Channel", estimator.center_, estimator.scale_, _RESCALE)
     if module.target_shape is None:
         literals = [string_literal(text) for text in label_texts(estimator.classes_)]

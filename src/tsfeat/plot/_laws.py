@@ -45,8 +45,8 @@ class LawsDisplay(Drawn):
     weights : ndarray of shape (n_channels, n_scales)
         The sum over the families, which adds up to one.
     laws : list of dict
-        Rows of `law_table`, heaviest first and one from each bank. Each has a `kernel` too: the
-        filter that the law amounts to, with one number for each time point.
+        Rows of `law_table`, heaviest first; of those that share a `bank`, only the heaviest. Each
+        has a `kernel` too: the filter that the law amounts to, with a number for each time point.
     channel_names : sequence or None
     sampling_rate : float or None
         In Hz.
@@ -180,7 +180,7 @@ def _draw_map(ax: Any, percent: np.ndarray) -> None:
 
 
 def _heaviest_laws(table: dict[str, Any]) -> list[dict[str, Any]]:
-    """Take one law from each bank, whose laws are much alike, and leave out those of no weight."""
+    """Take one law of some weight from each bank, since a bank's laws read the same signal."""
     order = np.argsort(-table["weight"], kind="stable")
     firsts = order[np.sort(np.unique(table["bank"][order], return_index=True)[1])]
     laws = [{name: table[name][i] for name in table} for i in firsts if table["weight"][i]]

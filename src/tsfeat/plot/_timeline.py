@@ -6,13 +6,15 @@ from typing import Any, Self
 import numpy as np
 
 from tsfeat._core.checks import is_integer, require, require_kind
-from tsfeat.datasets._roles import encode_partly
+from tsfeat.datasets._columns import encode_partly
+from tsfeat.datasets._recording import runs_of
 from tsfeat.datasets._times import seconds_since
 from tsfeat.plot._canvas import PLAIN, Drawn, Grid, name_channels, open_axes, shorten
 from tsfeat.recordings._estimator import RecordingClassifier
-from tsfeat.recordings._judging import judge, label_runs, open_recordings, timeline_of
+from tsfeat.recordings._judging import judge, open_recordings
+from tsfeat.recordings._tables import per_row
+from tsfeat.recordings._timeline import label_runs, timeline_of
 from tsfeat.recordings._timing import time_after
-from tsfeat.recordings._training import per_row
 
 # A longer signal is drawn as the least and greatest value of this many spans: more than pixels.
 _SPANS = 4000
@@ -73,7 +75,7 @@ class TimelineDisplay(Drawn):
         if y is not None:
             classes, codes = encode_partly(per_row(y, readings.data, "y"), "y")
             codes = codes[one.rows]
-            firsts = np.r_[0, np.flatnonzero(np.diff(codes)) + 1]
+            firsts, _ = runs_of(codes)
             runs = label_runs(estimator, plan, firsts, codes[firsts], {})
             true = {name: column[runs["label"] >= 0] for name, column in runs.items()}
             true["label"] = classes[true["label"]]

@@ -10,18 +10,23 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from tsfeat._core.checks import require
+from tsfeat._core.input import is_table
+from tsfeat._core.labels import has_fractions
 from tsfeat._core.state import fitting, restore_state, saved_state
 from tsfeat.alt._estimator import ALTTransformer
+from tsfeat.datasets._columns import encode_partly
+from tsfeat.datasets._lookalikes import refuse_lookalikes
 from tsfeat.datasets._recording import Recording
-from tsfeat.datasets._roles import encode_partly, refuse_lookalikes
 from tsfeat.datasets._times import count_points, join_times
 from tsfeat.recordings._inner import ask, fit_inner
-from tsfeat.recordings._judging import judge, open_recordings, timeline_of, window_of_rows
+from tsfeat.recordings._judging import judge, open_recordings, window_of_rows
+from tsfeat.recordings._results import table_like
 from tsfeat.recordings._smoothing import Smoother
 from tsfeat.recordings._stream import Stream
-from tsfeat.recordings._tables import Readings, as_rows, encode_ids, is_table
+from tsfeat.recordings._tables import Readings, as_rows, choose_columns, encode_ids, per_row
+from tsfeat.recordings._timeline import timeline_of
 from tsfeat.recordings._timing import choose_max_gap, choose_rate, set_clocks, split
-from tsfeat.recordings._training import TrainingSet, choose_columns, cut, per_row
+from tsfeat.recordings._training import TrainingWindows, cut_windows
 
 # About this many training windows show what the inner estimator says on average.
 _SAMPLE = 2000
@@ -147,7 +152,7 @@ class RecordingClassifier(ClassifierMixin, BaseEstimator):
             if self.channels is None:
                 refuse_lookalikes(self.channels_, recordings, classes, self.window_)
             set_clocks(self, recordings)
-            windows = cut(recordings, self.window_, self.step_, len(self.channels_))
+            windows = cut_windows(recordings, self.window_, self.step_, len(self.channels_))
             self._learn(windows, classes, owners)
         return self
 
@@ -185,8 +190,9 @@ class RecordingClassifier(ClassifierMixin, BaseEstimator):
         plans, found = judge(self, recordings, familiarity=True)
         parts = [timeline_of(self, plan, found) for plan in plans]
         joins = {"start": join_times, "end": join_times}
-        return readings.like(
-            {name: joins.get(name, np.concatenate)([p[name] for p in parts]) for name in parts[0]}
+        return table_like(
+            readings,
+            {name: joins.get(name, np.concatenate)([p[name] for p in parts]) for name in parts[0]},
         )
 
     def stream(self) -> Stream:
@@ -215,9 +221,9 @@ class RecordingClassifier(ClassifierMixin, BaseEstimator):
             return recordings, np.array([recording.owner for recording in recordings])
         return recordings, names[[codes[r.rows_of(slice(1))][0] for r in recordings]]
 
-    def _learn(self, windows: TrainingSet, classes: np.ndarray, owners: np.ndarray) -> None:
+    def _learn(self, windows: TrainingWindows, classes: np.ndarray, owners: np.ndarray) -> None:
         seen = np.unique(windows.codes)
-        if classes.dtype.kind == "f" and (classes != np.floor(classes)).any():
+        if has_fractions(classes):
             raise ValueError("Unknown label type: y is continuous, but class labels are needed.")
         if len(seen) < 2:
             raise ValueError(

@@ -27,7 +27,7 @@ def fit_inner(estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray) 
 
 def _fit_with_groups(estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> None:
     """Fit, and hand `groups` to whatever takes them, whether or not metadata routing is on."""
-    by_name = {} if get_config()["enable_metadata_routing"] else _takers(estimator)
+    by_name = {} if get_config()["enable_metadata_routing"] else _groups_keywords(estimator)
     if by_name:
         estimator.fit(X, y, **dict.fromkeys(by_name, groups))
         return
@@ -38,11 +38,11 @@ def _fit_with_groups(estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.nd
     estimator.fit(X, y)
 
 
-def _takers(estimator: Any) -> list[str]:
+def _groups_keywords(estimator: Any) -> list[str]:
     """Return the keywords of `fit` that reach a `groups` parameter when routing is off."""
     if hasattr(estimator, "steps"):
         steps = [(name, step) for name, step in estimator.steps if hasattr(step, "fit")]
-        return [f"{name}__{keyword}" for name, step in steps for keyword in _takers(step)]
+        return [f"{name}__{keyword}" for name, step in steps for keyword in _groups_keywords(step)]
     return ["groups"] if has_fit_parameter(estimator, "groups") else []
 
 

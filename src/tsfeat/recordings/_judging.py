@@ -11,7 +11,7 @@ from tsfeat.datasets._resample import Stretch
 from tsfeat.recordings._inner import ask
 from tsfeat.recordings._smoothing import Smoother
 from tsfeat.recordings._tables import Readings, match_columns
-from tsfeat.recordings._timing import set_clocks, split, time_after
+from tsfeat.recordings._timing import set_clocks, split
 
 
 class Plan(NamedTuple):
@@ -80,9 +80,8 @@ def _blocks(plan: Plan, window: int, n_channels: int) -> Iterator[np.ndarray]:
         else:
             values = plan.recording.values(stretch, range(stretch.n_points))
             lacking = window - stretch.n_points
-            yield np.pad(values, ((0, 0), (lacking // 2, lacking - lacking // 2)), "symmetric")[
-                None
-            ]
+            margins = (lacking // 2, lacking - lacking // 2)
+            yield np.pad(values, ((0, 0), margins), "symmetric")[None]
 
 
 def window_of_rows(plans: list[Plan], n_rows: int) -> np.ndarray:
@@ -93,52 +92,3 @@ def window_of_rows(plans: list[Plan], n_rows: int) -> np.ndarray:
         counts = np.diff(plan.firsts, append=len(plan.recording))
         which[plan.recording.rows] = np.repeat(windows, counts)
     return which
-
-
-def timeline_of(model: Any, plan: Plan, found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Return the columns of one recording's timeline."""
-    probability = found["probability"][plan.windows]
-    values = {name: column[plan.windows] for name, column in found.items()}
-    values["probability"] = probability.max(axis=1)
-    runs = label_runs(model, plan, plan.firsts, probability.argmax(axis=1), values)
-    runs["label"] = model.classes_[runs["label"]]
-    return {"recording": np.full(len(runs["label"]), plan.recording.owner), **runs}
-
-
-def label_runs(
-    model: Any, plan: Plan, firsts: np.ndarray, codes: np.ndarray, values: dict[str, np.ndarray]
-) -> dict[str, np.ndarray]:
-    """Merge parts of a recording, which begin at the readings `firsts`, into runs of one code.
-
-    Return each run's start, end and code, and the mean of `values` over its readings. No run
-    covers a dropout.
-    """
-    clock = plan.recording.clock
-    assert clock is not None
-    starts, stops, _ = np.array(plan.stretches).T
-    # Cut at the parts and at the stretches, and keep the pieces that lie in a stretch.
-    edges = np.unique(np.r_[firsts, starts, stops])
-    stretch = starts.searchsorted(edges[:-1], "right") - 1
-    inside = (stretch >= 0) & (edges[:-1] < stops[stretch])
-    first, stop, stretch = edges[:-1][inside], edges[1:][inside], stretch[inside]
-    part = firsts.searchsorted(first, "right") - 1
-
-    opens = np.flatnonzero(np.r_[True, (np.diff(codes[part]) != 0) | (np.diff(stretch) != 0)])
-    closes = np.r_[opens[1:], len(first)] - 1
-    # A run ends where the next begins or, before a dropout, one interval after its last reading.
-    at_break = stop[closes] == stops[stretch[closes]]
-    last_interval = clock.interval if clock.interval <= clock.grid.max_gap else 1 / clock.grid.rate
-    timed = plan.recording.times is not None
-    runs = {
-        "start": time_after(model, clock.times[first[opens]], 0.0, timed),
-        "end": time_after(
-            model, clock.times[stop[closes] - at_break], at_break * last_interval, timed
-        ),
-        "label": codes[part[opens]],
-    }
-    weights = stop - first
-    for name, column in values.items():
-        runs[name] = np.add.reduceat(weights * column[part], opens) / np.add.reduceat(
-            weights, opens
-        )
-    return runs

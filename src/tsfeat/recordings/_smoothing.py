@@ -21,6 +21,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from tsfeat._core.compiling import kernel
+from tsfeat.datasets._recording import runs_of
 
 # No window is surer than this against a class, so that one window cannot overrule all others.
 _FLOOR = 1e-3
@@ -46,10 +47,9 @@ class Smoother(NamedTuple):
             np.add.at(counts, (codes[:-1], codes[1:]), 1)
         totals = np.bincount(np.concatenate(sequences), minlength=n_classes)
 
-        firsts = [np.flatnonzero(np.diff(codes, prepend=-1)) for codes in sequences]
-        runs = list(zip(sequences, firsts, strict=True))
-        labels = np.concatenate([codes[first] for codes, first in runs])
-        lengths = np.concatenate([np.diff(first, append=len(codes)) for codes, first in runs])
+        firsts, run_lengths = zip(*map(runs_of, sequences), strict=True)
+        labels = np.concatenate([s[first] for s, first in zip(sequences, firsts, strict=True)])
+        lengths = np.concatenate(run_lengths)
         briefest = min(np.median(lengths[labels == code]) for code in range(n_classes))
         return cls(
             transitions=counts / counts.sum(axis=1, keepdims=True),

@@ -4,21 +4,33 @@ import copy
 import warnings
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsfeat._core.input import is_pandas, is_table
 from tsfeat._core.state import fitting, restore_state, saved_state
 from tsfeat.datasets._recording import array_reader, has_value
 from tsfeat.datasets._resample import FILTER_REACH, Grid, is_coarse
 from tsfeat.datasets._times import check_unit, is_dated, seconds_since
 from tsfeat.recordings._inner import ask
+from tsfeat.recordings._results import table_like
 from tsfeat.recordings._smoothing import Smoother
-from tsfeat.recordings._tables import Readings, is_table, match_columns
+from tsfeat.recordings._tables import Readings, match_columns
 from tsfeat.recordings._timing import grid_rate, time_after, too_slow
 
 # This many readings in a row tell how a clock behaves.
-_TELLING = 20
+_ENOUGH_READINGS = 20
+
+
+class _Piece(NamedTuple):
+    """The readings at hand of one stretch between dropouts, and the windows that they complete."""
+
+    seconds: np.ndarray
+    values: np.ndarray
+    origin: float  # the time of the stretch's first reading
+    starts: range
+    belief: np.ndarray  # the smoother's context for the first of those windows
 
 
 class Stream:
@@ -68,7 +80,7 @@ class Stream:
             One row per window, perhaps none: `time` (its centre), `label`, `probability` and, if
             the inner estimator has `score_samples`, `familiarity`.
         """
-        is_series = hasattr(rows, "iloc") and rows.ndim == 1
+        is_series = is_pandas(rows) and rows.ndim == 1
         if (
             is_series
             and self.model.by_name_
@@ -80,7 +92,7 @@ class Stream:
         readings = match_columns(self.model, rows, warn=not self._n_rows)
         # Attributes are replaced, never changed in place, so this block can be undone.
         with fitting(self, keep=True):
-            return readings.like(self._decide(*self._accept(readings)))
+            return table_like(readings, self._decide(*self._accept(readings)))
 
     def _width(self) -> int:
         return len(self._values) if self.model.by_name_ else self.model.n_features_in_
@@ -101,7 +113,8 @@ class Stream:
         self._check_recording(readings)
         if not self._n_rows:
             self._timed, self._stamps = timed, times[[0, 0]]
-            self._slack = Grid.for_times(self._stamps, 0.0, *self._grid()[:2]).slack
+            rate, max_gap, _ = self._grid()
+            self._slack = Grid.for_times(self._stamps, 0.0, rate, max_gap).slack
         if timed or self._timed:
             self._check_times(times, timed)
         seconds = seconds_since(self._stamps[0], times)
@@ -110,8 +123,8 @@ class Stream:
             present = has_value(values, "these rows")
             seconds, values = seconds[present], values[:, present]
         seconds = np.concatenate([self._seconds, seconds])
-        if timed and len(seconds) >= _TELLING and (seconds[1:] == seconds[:-1]).any():
-            self._check_repeats(seconds[-max(n, _TELLING) :])
+        if timed and len(seconds) >= _ENOUGH_READINGS and (seconds[1:] == seconds[:-1]).any():
+            self._check_repeats(seconds[-max(n, _ENOUGH_READINGS) :])
         self._n_rows += n
         self._stamps = np.array([self._stamps[0], times[-1]])
         return seconds, np.concatenate([self._values, values], axis=1)
@@ -158,7 +171,7 @@ class Stream:
         model, grid = self.model, self._grid()
         share = model.smoothing_["share"]
         edges = [0, *grid.breaks(seconds).tolist(), len(seconds)] if len(seconds) else []
-        stretches = []
+        pieces = []
         for a, b in pairwise(edges):
             if a or not len(self._seconds):
                 self._origin, self._next, self._belief = float(seconds[a]), 0, share
@@ -166,25 +179,25 @@ class Stream:
             starts = range(self._next, n_points - model.window_ + 1, model.step_)
             self._next += len(starts) * model.step_
             self._belief = self._belief.copy()  # `follow` updates it in place
-            stretches.append((seconds[a:b], values[:, a:b], self._origin, starts, self._belief))
+            pieces.append(_Piece(seconds[a:b], values[:, a:b], self._origin, starts, self._belief))
             self._n_alone = self._n_alone + bool(a) if b - a == 1 else 0
-            if a and self._n_alone == _TELLING:
+            if a and self._n_alone == _ENOUGH_READINGS:
                 gap = seconds[a] - seconds[a - 1]
-                warnings.warn(too_slow(model, f"this stream are {gap:.4g}"), stacklevel=3)
+                warnings.warn(too_slow(model, "this stream", f"{gap:.4g}"), stacklevel=3)
 
-        blocks = (w for stretch in stretches for w in self._windows(grid, *stretch[:4]))
-        n_windows = sum(len(stretch[3]) for stretch in stretches)
+        blocks = (window for piece in pieces for window in self._windows(grid, piece))
+        n_windows = sum(len(piece.starts) for piece in pieces)
         found = ask(model.estimator_, model.classes_, blocks, n_windows, familiarity=True)
         probability, centres = found["probability"], np.empty(n_windows)
         done = 0
-        for _, _, origin, starts, belief in stretches:
+        for _, _, origin, starts, belief in pieces:
             if starts:
                 rows = slice(done, done := done + len(starts))
                 centres[rows] = origin + (np.array(starts) + model.window_ // 2) / grid.rate
                 if model.smooth:
                     Smoother(**model.smoothing_).follow(probability[rows], belief)
-        if stretches:
-            seconds, values = stretches[-1][:2]
+        if pieces:
+            seconds, values = pieces[-1].seconds, pieces[-1].values
             oldest = self._oldest_needed(grid, seconds, self._origin, self._next)
             self._seconds, self._values = seconds[oldest:].copy(), values[:, oldest:].copy()
         return {
@@ -194,10 +207,9 @@ class Stream:
             "probability": probability.max(axis=1),
         }
 
-    def _windows(
-        self, grid: Grid, seconds: np.ndarray, values: np.ndarray, origin: float, starts: range
-    ) -> Iterator[np.ndarray]:
+    def _windows(self, grid: Grid, piece: _Piece) -> Iterator[np.ndarray]:
         """Resample each window from the readings that it would have had if pushed one by one."""
+        seconds, values, origin, starts, _ = piece
         for start in starts:
             points = range(start, start + self.model.window_)
             a = self._oldest_needed(grid, seconds, origin, start)

@@ -1,4 +1,4 @@
-"""The user's table or array of readings coming in, and tables of the same kind going out."""
+"""The user's table or array of readings, and the roles of its columns."""
 
 import warnings
 from collections.abc import Mapping
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from tsfeat._core.input import as_real
-from tsfeat.datasets._columns import as_times, column, encode
-from tsfeat.datasets._recording import Reader, table_reader, take
+from tsfeat._core.checks import require
+from tsfeat._core.input import as_real, is_table, refuse_sparse
+from tsfeat.datasets._columns import check_aligned, column, encode, encode_partly
+from tsfeat.datasets._lookalikes import determines
+from tsfeat.datasets._recording import RowReader, table_reader, take
 from tsfeat.datasets._resample import SCAN_ROWS
-
-_TIME_COLUMNS = {"time", "start", "end"}
+from tsfeat.datasets._timestamps import as_times
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Readings:
             )
         return self.data[:, name]
 
-    def reader(self) -> Reader:
+    def reader(self) -> RowReader:
         if is_table(self.data):
             return table_reader(self.data, self.channels, [self.time, self.recording], "X")
         return lambda rows: self.data[rows].T[self.channels].astype(np.float64, copy=False)
@@ -61,45 +61,6 @@ class Readings:
         dtype = getattr(dtype, "pyarrow_dtype", dtype)
         return getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
 
-    def like(self, columns: dict[str, np.ndarray]) -> Any:
-        """Return a table of the kind that came in; for an array, a structured array."""
-        if is_table(self.data):
-            build = _pandas_table if hasattr(self.data, "iloc") else _polars_table
-            return build(columns, self.zone())
-        table = np.empty(len(columns["label"]), [(k, v.dtype) for k, v in columns.items()])
-        for name, values in columns.items():
-            table[name] = values
-        return table
-
-
-def _pandas_table(columns: dict[str, np.ndarray], zone: Any) -> Any:
-    import pandas as pd
-
-    table = pd.DataFrame(columns)
-    if table["label"].dtype == object:  # an empty column would not be taken for text
-        table["label"] = table["label"].astype(pd.Series(["text"]).dtype)
-    if zone is not None:
-        for name in _TIME_COLUMNS & set(columns):
-            table[name] = table[name].dt.tz_localize("UTC").dt.tz_convert(zone)
-    return table
-
-
-def _polars_table(columns: dict[str, np.ndarray], zone: Any) -> Any:
-    import polars as pl
-
-    # From an array of objects, polars would make a column of objects.
-    lists = {name: values.tolist() for name, values in columns.items() if values.dtype == object}
-    text = {"label": pl.String} if "label" in lists else None
-    table = pl.DataFrame(columns | lists, schema_overrides=text)
-    if zone is not None:
-        utc = pl.col(_TIME_COLUMNS & set(columns)).dt.replace_time_zone("UTC")
-        table = table.with_columns(utc.dt.convert_time_zone(zone))
-    return table
-
-
-def is_table(X: Any) -> bool:
-    return hasattr(X, "columns")
-
 
 def as_rows(X: Any) -> Any:
     """Return a table as it is, and anything else as an array (n_readings, n_columns)."""
@@ -112,8 +73,7 @@ def as_rows(X: Any) -> Any:
             "needed. Make one, collect a lazy one, or concatenate several with a column of ids "
             "and name that in recording=."
         )
-    if sparse.issparse(X):
-        raise TypeError("Sparse input is not supported. Pass X.toarray().")
+    refuse_sparse(X)
     values = as_real(X, "X")
     if values.ndim not in (1, 2):
         raise ValueError(
@@ -187,3 +147,62 @@ def encode_ids(ids: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
     for i, (distinct, codes) in zip(edges, found, strict=True):
         merged[i : i + SCAN_ROWS] = everyone.searchsorted(distinct)[codes]
     return everyone, merged
+
+
+def per_row(values: Any, data: Any, name: str) -> Any:
+    """Return `y` or `groups` as one column that is as long as the data."""
+    if values is None:
+        raise ValueError(
+            "This estimator requires y to be passed, but the target y is None. Pass one label, "
+            "or a missing one, per reading."
+        )
+    if isinstance(values, str):
+        raise ValueError(
+            f"{name}={values!r} is a name, but one entry per reading is needed. "
+            f"Pass table[{values!r}]."
+        )
+    if is_table(values) and values.shape[1] == 1:
+        values = values[values.columns[0]]
+    elif not hasattr(values, "shape") and not isinstance(values, list | tuple):
+        values = np.asarray(values)
+    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
+        values = values[:, 0]
+    shape = (len(values),) if isinstance(values, list | tuple) else tuple(values.shape)
+    if shape != (len(data),):
+        raise ValueError(
+            f"X has {len(data)} rows, but {name} has shape {shape}. Pass one entry per reading, "
+            "such as table[column]; if time is the last axis of X, pass X.T."
+        )
+    check_aligned(data, values, name)
+    return values
+
+
+def choose_columns(model: Any, data: Any, y: Any, groups: Any) -> Readings:
+    """Settle which columns are channels. One that `y` or `groups` was taken from is none."""
+    readings = Readings(data, [], model.time, model.recording)
+    names = column_names(data)
+    taken = [name for name in (model.time, model.recording) if name is not None]
+    for name in taken:
+        readings.column(name)
+    for given in (y, groups):
+        name = getattr(given, "name", None)
+        if is_table(data) and name in names and _is_copy_of(readings.column(name), given):
+            taken.append(name)
+
+    if model.channels is None:
+        readings.channels = [name for name in names if name not in taken]
+    else:
+        one = np.isscalar(model.channels)
+        readings.channels = [model.channels] if one else np.array(model.channels, object).tolist()
+    valid = readings.channels and not any(name in taken for name in readings.channels)
+    require(valid, "channels", model.channels, f"one or more columns of X other than {taken}")
+    for name in readings.channels:
+        readings.column(name)
+    return readings
+
+
+def _is_copy_of(column: Any, given: Any) -> bool:
+    """Tell whether `given` is `column`, perhaps with some labels blanked or renamed."""
+    mine, theirs = (encode_partly(values, "y")[1] for values in (column, given))
+    known = (mine >= 0) & (theirs >= 0)
+    return determines(mine[known], theirs[known]) and determines(theirs[known], mine[known])

@@ -7,7 +7,15 @@ import numpy as np
 from tsfeat._core.checks import is_one_of, require
 from tsfeat.datasets._recording import Recording, split_rows
 from tsfeat.datasets._resample import Clock, is_coarse
-from tsfeat.datasets._times import IN_SECONDS, check_max_gap, check_rate, duration, pace, shift
+from tsfeat.datasets._times import (
+    IN_SECONDS,
+    MOSTLY_REPEATED,
+    check_max_gap,
+    check_rate,
+    duration,
+    pace,
+    shift,
+)
 from tsfeat.recordings._tables import Readings
 
 _NAME_RECORDING = "If X holds several recordings, name the column of their ids in recording=."
@@ -48,7 +56,7 @@ def choose_rate(rate: Any, timed: list[Recording] | None) -> float | None:
     for recording in timed:
         assert recording.times is not None
         tick, sharing = pace(recording.times)
-        if sharing > 1.5:
+        if sharing > MOSTLY_REPEATED:
             raise ValueError(
                 f"Most timestamps of {recording.name} repeat, so its rate is unclear. If the "
                 f"clock is coarser than the sensor, pass rate, in Hz. {_NAME_RECORDING}"
@@ -85,7 +93,7 @@ def set_clocks(model: Any, recordings: list[Recording]) -> None:
             _check_repeats(times, recording.name, rate, named=model.recording is not None)
         recording.clock = clock = Clock(times, rate, model.max_gap_)
         if clock.interval > model.max_gap_ + clock.grid.slack and len(recording) > model.window_:
-            raise ValueError(too_slow(model, f"{recording.name} are usually {clock.interval:.4g}"))
+            raise ValueError(too_slow(model, recording.name, f"usually {clock.interval:.4g}"))
         clock.check_pace(recording.name)
 
 
@@ -99,11 +107,12 @@ def grid_rate(model: Any, timed: bool) -> float:
     return model.rate_ or 1.0
 
 
-def too_slow(model: Any, whose_are: str) -> str:
+def too_slow(model: Any, name: str, seconds: str) -> str:
+    """Return the message for readings that lie further apart than `max_gap`."""
     return (
-        f"The readings of {whose_are} s apart, but the model works at {model.rate_ or 1:.4g} Hz "
-        f"and takes over {model.max_gap_:.4g} s for a dropout. {IN_SECONDS} For a slower sensor, "
-        "fit with a lower rate or a longer max_gap."
+        f"The readings of {name} are {seconds} s apart, but the model works at "
+        f"{model.rate_ or 1:.4g} Hz and takes over {model.max_gap_:.4g} s for a dropout. "
+        f"{IN_SECONDS} For a slower sensor, fit with a lower rate or a longer max_gap."
     )
 
 
@@ -111,7 +120,12 @@ def _check_repeats(times: np.ndarray, name: str, rate: float, named: bool) -> No
     """Refuse timestamps that tell nothing, or whose repeats may be recordings taking turns."""
     tick, sharing = pace(times)
     stuck = np.isnan(tick) and len(times) > 2
-    mixed = not named and sharing > 1.5 and tick * rate > 2 / 3 and not is_coarse(times, rate)
+    mixed = (
+        not named
+        and sharing > MOSTLY_REPEATED
+        and tick * rate > 2 / 3
+        and not is_coarse(times, rate)
+    )
     if stuck or mixed:
         raise ValueError(
             f"Most timestamps of {name} repeat. {_NAME_RECORDING} Otherwise give each reading its "

@@ -1,45 +1,16 @@
-"""Labels and ids of readings: encoding them, and keeping them out of the channels."""
+"""Keeping columns that look like labels, ids or times out of the channels."""
 
 from typing import Any
 
 import numpy as np
 
-from tsfeat.datasets._columns import encode, find_missing
 from tsfeat.datasets._names import names_owner, names_time
-from tsfeat.datasets._recording import Recording
+from tsfeat.datasets._recording import Recording, runs_of
 from tsfeat.datasets._times import is_dated, seconds_since
 
-NAME_CHANNELS = "Name the columns of readings in channels=[...]."
+_NAME_CHANNELS = "Name the columns of readings in channels=[...]."
 # A label stays the same for at least this many readings on average; a sensor rarely does.
 _LASTING = 5
-
-
-def encode_partly(labels: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted labels that occur, and each reading's index into them, or -1 for none."""
-    if hasattr(labels, "isna") or hasattr(labels, "is_null"):
-        # With its missing values, a column of integers would reach numpy as floats.
-        is_pandas = hasattr(labels, "isna")
-        known = ~np.asarray(labels.isna() if is_pandas else labels.is_null())
-        values = np.asarray(labels.dropna() if is_pandas else labels.drop_nulls())
-    else:
-        known = np.broadcast_to(~np.ma.getmask(labels), len(labels)).copy()
-        values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
-        values = values[known]
-    known[known] = given = ~find_missing(values)
-    codes = np.full(len(known), -1, dtype=np.int32)
-    classes, codes[known] = encode(values[given], what)
-    return classes, codes
-
-
-def check_aligned(table: Any, given: Any, noun: str) -> None:
-    """Refuse a pandas column that has the table's rows in another order."""
-    if not (hasattr(table, "iloc") and hasattr(given, "iloc")) or given.index.equals(table.index):
-        return
-    if given.index.isin(table.index).all() and table.index.isin(given.index).all():
-        raise ValueError(
-            f"The {noun} have the table's index in another order. Pass {noun}.loc[table.index] "
-            f"to match them by index, or {noun}.to_numpy() to match them by position."
-        )
 
 
 def refuse_lookalikes(
@@ -57,7 +28,7 @@ def refuse_lookalikes(
     try:
         parts = [recording.read(slice(None)) for recording in recordings]
     except ValueError as error:
-        raise ValueError(f"{error} {NAME_CHANNELS}") from error
+        raise ValueError(f"{error} {_NAME_CHANNELS}") from error
     lengths = [len(recording) for recording in recordings]
     which = np.repeat(np.arange(len(recordings)), lengths)
     codes = [recording.codes for recording in recordings if recording.codes is not None]
@@ -85,7 +56,7 @@ def refuse_lookalikes(
             continue
         raise ValueError(
             f"Column {name!r} {reason}. As a channel it could give the answer away. "
-            f"{NAME_CHANNELS} Include {name!r} only if it is one."
+            f"{_NAME_CHANNELS} Include {name!r} only if it is one."
         )
 
 
@@ -125,10 +96,10 @@ def determines(codes: np.ndarray, x: np.ndarray) -> bool:
 
 def _numbers_blocks(x: np.ndarray, window: int) -> bool:
     """Tell whether `x` holds whole numbers that each last a window or more and never return."""
-    edges = np.r_[0, np.flatnonzero(x[1:] != x[:-1]) + 1, len(x)]
-    if len(edges) < 3 or np.diff(edges).min() < max(window, 2):
+    firsts, lengths = runs_of(x)
+    if len(firsts) < 2 or lengths.min() < max(window, 2):
         return False
-    values = x[edges[:-1]]
+    values = x[firsts]
     return len(np.unique(values)) == len(values) and bool((values == np.round(values)).all())
 
 
