@@ -10,13 +10,15 @@ from tsfeat import ALTTransformer
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("set", help="a field set of an accelerometer's and a gyroscope's three axes")
-data = np.load(parser.parse_args().set)
+parser.add_argument("--seed", type=int, default=0)
+args = parser.parse_args()
+data = np.load(args.set)
 X, y, groups, train = data["X"], data["y"], data["groups"], data["fold"] != 0
 basic = [label for label in np.unique(y) if np.mean(y == label) > 0.05]
 
 
 def auc(rows, usual, odd):
-    model = ALTTransformer(n_jobs=-1, random_state=0).fit(X[rows], y[rows], groups[rows])
+    model = ALTTransformer(random_state=args.seed).fit(X[rows], y[rows], groups[rows])
     scores = model.score_samples(np.vstack([odd, usual]))
     return roc_auc_score(np.arange(len(scores)) >= len(odd), scores)
 

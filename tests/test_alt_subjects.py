@@ -121,6 +121,15 @@ def test_familiarity_is_even_for_ordinary_series_and_low_for_others(output, labe
     assert model.score_samples(series[400:420].repeat(4, axis=2)[..., :64]).mean() < 0.3
 
 
+def test_an_activity_between_two_known_ones_is_unfamiliar(shared):
+    data = np.load(shared / "data/field/hapt.npz")
+    series, labels, new = data["X"], data["y"], data["fold"] == 0
+    stairs = np.isin(labels, ["WALKING_UPSTAIRS", "WALKING_DOWNSTAIRS"])
+    model = alt().fit(series[stairs & ~new], labels[stairs & ~new], data["groups"][stairs & ~new])
+    rows = new & (stairs | (labels == "WALKING"))
+    assert roc_auc_score(stairs[rows], model.score_samples(series[rows])) > 0.75
+
+
 def test_one_pass_gives_the_same_as_two():
     model = alt().fit(X[:90], y[:90])
     probabilities, familiarity = model._predict_proba_and_familiarity(X)

@@ -307,6 +307,9 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, ALTBase):
             if by_class is not None:
                 readout, known = fit_classes(features, training, by_class, rng)
                 self.model_, self.training_scores_ = replace(self.model_, readout=readout), known
+                if self.familiarity_ is not None:
+                    held_out = known.scores[np.searchsorted(known.digests, training.digests)]
+                    self.familiarity_ = self.familiarity_.with_votes(held_out)
                 output = known.votes(np.empty((len(series), len(by_class))), training.digests)
         return output if len(series) == n else None
 

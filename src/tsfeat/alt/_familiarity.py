@@ -3,9 +3,12 @@
 A series is described by a sample of its raw features and by its channels' levels. Its strangeness
 is the mean fourth power of their z-scores, in the class that suits it best: the fourth, because a
 few very odd features say more than many slightly odd ones.
+
+A new class that lies between known ones has no odd feature, but it splits a classifier's votes. So
+where there are votes, strangeness falls with the best class's lead over the next.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -25,15 +28,24 @@ class Familiarity:
     columns: np.ndarray  # of the raw features
     means: np.ndarray  # (n_classes, n_columns + n_channels)
     gains: np.ndarray  # like `means`: one over the deviation, and the column's weight
-    references: np.ndarray  # the sorted strangeness of held-out training series
+    references: np.ndarray  # the strangeness of some training series, while they were held out
+    rows: np.ndarray  # which series those are
+    heeds_votes: bool = False
 
     @staticmethod
     def choose_columns(n_features: int) -> np.ndarray:
         return np.arange(0, n_features, -(-n_features // _MOST_COLUMNS) | 1)
 
     @classmethod
-    def fit(cls, columns: np.ndarray, x: np.ndarray, codes: np.ndarray, fold: np.ndarray) -> Self:
-        """`x` has those `columns` of the training series' raw features, and then their levels."""
+    def fit(
+        cls,
+        columns: np.ndarray,
+        rows: np.ndarray,
+        x: np.ndarray,
+        codes: np.ndarray,
+        fold: np.ndarray,
+    ) -> Self:
+        """`x` has those `columns` and `rows` of the raw training features, and then the levels."""
         center, n_levels = x.mean(axis=0), x.shape[1] - len(columns)
         spread = np.maximum(x.var(axis=0), 1e-6)
         weights = np.repeat([1 / len(columns), _LEVELS_WEIGHT / n_levels], [len(columns), n_levels])
@@ -58,23 +70,39 @@ class Familiarity:
             gains = weights**0.25 / np.sqrt(variance + _LEAST_VARIANCE * spread)
             return [center + mean, gains.astype(np.float32)]
 
-        references = []
+        references, sampled = [], []
         for f in range(n_folds):
             rest = [w - m[f] for w, m in zip(whole, moments, strict=True)] if n_folds > 1 else whole
-            rows = np.flatnonzero(fold == f)[:: -(-len(x) // _MOST_REFERENCES)]
-            references.append(_strangeness(x[rows], *describe(*rest)))
+            sample = np.flatnonzero(fold == f)[:: -(-len(x) // _MOST_REFERENCES)]
+            references.append(_strangeness(x[sample], *describe(*rest)))
+            sampled.append(rows[sample])
         means, gains = describe(*whole)
-        return cls(columns, means, gains, np.sort(np.concatenate(references)))
+        return cls(columns, means, gains, np.concatenate(references), np.concatenate(sampled))
 
-    def score(self, raw: np.ndarray, z: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    def with_votes(self, held_out: np.ndarray) -> Self:
+        """`held_out` has a classifier's held-out scores for all the training series."""
+        references = self.references * _doubt(held_out[self.rows])
+        return replace(self, references=references, heeds_votes=True)
+
+    def score(
+        self, raw: np.ndarray, z: np.ndarray, lengths: np.ndarray, scores: np.ndarray
+    ) -> np.ndarray:
         """Return the share of held-out training series that are stranger than each of these."""
         x = np.hstack([raw[:, self.columns], levels(z, lengths)])
-        rank = np.searchsorted(self.references, _strangeness(x, self.means, self.gains))
-        return 1 - rank / len(self.references)
+        strangeness = _strangeness(x, self.means, self.gains)
+        if self.heeds_votes:
+            strangeness = strangeness * _doubt(scores)
+        return 1 - np.searchsorted(np.sort(self.references), strangeness) / len(self.references)
 
 
 def levels(z: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return (z.sum(axis=2, dtype=np.float64) / lengths[:, None]).astype(np.float32)
+
+
+def _doubt(scores: np.ndarray) -> np.ndarray:
+    second, best = np.sort(scores, axis=1)[:, -2:].T
+    # A lead beyond that of the ridge's targets is no sign of a usual series.
+    return np.exp(-np.minimum(best - second, 2))
 
 
 def _strangeness(x: np.ndarray, means: np.ndarray, gains: np.ndarray) -> np.ndarray:

@@ -93,4 +93,5 @@ def _fit_familiarity(
     columns = Familiarity.choose_columns(method.blocks[0].width)
     x = np.hstack([raw.take(columns, axis=1), training.levels[rows]])[tame]
     fold = vote_folds(training, rng, most=_FAMILIARITY_FOLDS)[0]
-    return Familiarity.fit(columns, x, training.codes[rows[tame]], fold[rows[tame]])
+    rows = rows[tame]
+    return Familiarity.fit(columns, rows, x, training.codes[rows], fold[rows])

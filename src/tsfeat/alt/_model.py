@@ -40,10 +40,10 @@ class Model:
         self, familiarity: Familiarity, z: np.ndarray, lengths: np.ndarray, device: str
     ) -> np.ndarray:
         raw = self.method.run(z, lengths, None, None, device)
-        column = familiarity.score(raw, z, lengths)[:, None]
-        if self.scaling is None or self.readout is None:
-            return column
-        return np.hstack([self.readout.scores(self.scaling.apply(raw)), column])
+        scores = np.empty((len(z), 0))
+        if self.scaling is not None and self.readout is not None:
+            scores = self.readout.scores(self.scaling.apply(raw.copy()))
+        return np.column_stack([scores, familiarity.score(raw, z, lengths, scores)])
 
 
 def run_model(
