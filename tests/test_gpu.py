@@ -1,6 +1,7 @@
 """The GPU paths without a GPU, on the stand-in of `stand_in_gpu.py`."""
 
 import copy
+import gc
 import os
 import pickle
 import threading
@@ -8,12 +9,15 @@ import threading
 import numpy as np
 import pytest
 import torch
-from estimators import all_three, prism
+from estimators import all_three, alt, paper_alt, prism
 from numpy.testing import assert_allclose, assert_array_equal
 from skorch.callbacks import EpochScoring, GradientNormClipping
 from stand_in_gpu import stand_in_gpu
 
+from tsfeat import ALTRegressor
 from tsfeat._core.devices import free_bytes, plain_torch
+from tsfeat.alt import _devices, _fitting, _model
+from tsfeat.alt.default import _torch
 from tsfeat.datasets import make_series
 from tsfeat.prism import PRISM, _batches
 from tsfeat.prism._layers import CrossEntropy
@@ -23,6 +27,8 @@ pytest.importorskip("torch", "2.9", reason="the stand-in reads torch's newer pre
 X, y = make_series(n_series=24, n_channels=2, n_timepoints=80, n_classes=3, random_state=0)
 RAGGED = [x[:, : 80 - 3 * i] for i, x in enumerate(X)]
 lengths = pytest.mark.parametrize("X", [X, RAGGED], ids=["equal", "ragged"])
+FAMILIES = ["laws", "shape", "envelope", "spectrum", "covariance"]
+STATISTICS = ["mean-mean", "p5-variance", "p50-moment3", "all-moment4", "all-kurtosis"]
 BACK_ENDS = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]
 
 
@@ -72,6 +78,127 @@ def test_the_stand_in_counts(card):
     x = torch.eye(3).to("cuda")
     assert (x @ x).sum().item() == 3
     assert [card.counts.pop(name) for name in ("uploads", "waits", "rounded")] == [1, 1, 1]
+
+
+def small_alt(**parameters):
+    return alt(windows=[(5, 3, 1), (13, 4, 2)], families=FAMILIES, max_laws=256, **parameters)
+
+
+def small_paper_alt(**parameters):
+    return paper_alt(windows=[(5, 3, 1), (13, 4, 2)], statistics=STATISTICS, **parameters)
+
+
+def regressor(**parameters):
+    return ALTRegressor(windows=[(5, 3, 1)], max_laws=256, random_state=0, **parameters)
+
+
+both_methods = pytest.mark.parametrize("make", [small_alt, small_paper_alt])
+
+
+def assert_mostly_close(found, expected):
+    """A count can flip on rounding, which moves a few features and, a little, every score."""
+    assert found.dtype == expected.dtype
+    assert np.isclose(found, expected, rtol=0.02, atol=0.02).mean() > 0.98
+
+
+@lengths
+@pytest.mark.parametrize(
+    ("make", "calls"),
+    [
+        (small_alt, ["transform", "predict_proba", "decision_function", "score_samples"]),
+        (small_paper_alt, ["transform", "predict_proba", "decision_function"]),
+        (regressor, ["predict", "score_samples"]),
+    ],
+)
+def test_alt_on_a_card(card, X, make, calls):
+    model, host = make(device="cuda").fit(X, y), make().fit(X, y)
+    assert card.counts["operations"] > 100
+    for call in calls:
+        card.counts["operations"] = 0
+        assert_mostly_close(getattr(model, call)(X), getattr(host, call)(X))
+        assert card.counts["operations"] > 100
+    assert_mostly_close(model.predict(X[:1]), host.predict(X[:1]))
+
+
+@both_methods
+@pytest.mark.parametrize("output", ["raw", "scaled"])
+def test_alts_features_on_a_card(card, make, output):
+    found = make(output=output, device="cuda").fit_transform(RAGGED, y)
+    assert card.counts["operations"] > 100
+    assert_mostly_close(found, make(output=output).fit_transform(RAGGED, y))
+
+
+def test_alt_adapts_and_explains_on_a_card(card):
+    host = small_alt().fit(X, y)
+    model = copy.deepcopy(host).set_params(device="cuda")
+    assert_mostly_close(model.explain(X[:2]), host.explain(X[:2]))
+    model.predict(X)  # the adapted copy must not take over this network
+    found, expected = (each.adapt(X[:6], y[5::-1]).predict_proba(X) for each in (model, host))
+    assert_mostly_close(found, expected)
+    assert np.abs(found - model.predict_proba(X)).max() > 0.05
+
+
+@both_methods
+def test_alt_on_a_card_with_little_room(card, make):
+    model = make(output="raw", device="cuda").fit(X, y)
+    expected = model.transform(RAGGED[:3])
+    card.free = 2**13
+    card.reset()
+    assert_allclose(copy.deepcopy(model).transform(RAGGED[:3]), expected, rtol=1e-3, atol=1e-5)
+    if make is small_paper_alt:  # some laws stayed on the host, and went up channel by channel
+        assert any(len(shape) == 3 and shape[-1] == 16 for shape in card.uploaded)
+
+
+@both_methods
+def test_only_a_chunk_and_its_output_travel(card, make, monkeypatch):
+    model = make(device="cuda").fit(X, y)
+    model.predict(X[:1])
+    monkeypatch.setattr(_model, "_GPU_CHUNK_VALUES", 2**12)
+    card.reset()
+    model.predict(X)
+    n_chunks = sum(shape[1:] == X.shape[1:] for shape in card.uploaded)
+    assert n_chunks > 1
+    assert card.counts["uploads"] == 2 * n_chunks  # the values and the lengths
+    assert card.counts["waits"] == n_chunks + 1  # the one is the check that the card works
+
+
+def test_a_fit_that_passes_over_its_series_again_builds_no_more_networks(card, monkeypatch):
+    built, build = [], _torch.Network.__init__
+    monkeypatch.setattr(_torch.Network, "__init__", lambda *a: built.append(1) or build(*a))
+    monkeypatch.setattr(_fitting, "_KEPT_FEATURES", 2**14)
+    small_alt(device="cuda").fit(X, y)
+    assert len(built) == 2  # for raw features, and for scaled ones
+
+
+@both_methods
+def test_what_is_on_the_card_is_never_saved_and_goes_with_the_model(card, make):
+    gc.collect()
+    others = set(_devices._twins)
+    model = make(device="cuda").fit(X, y)
+    model.predict(X[:1])
+    assert b"torch" not in pickle.dumps((model, model.model_))
+    assert set(_devices._twins) > others
+    del model
+    gc.collect()
+    assert set(_devices._twins) == others
+
+
+@both_methods
+@pytest.mark.parametrize(
+    "setting",
+    [
+        lambda: torch.autocast("cpu"),  # which is where the stand-in computes
+        lambda: torch.device("meta"),
+        torch.inference_mode,
+    ],
+    ids=["autocast", "default device", "inference mode"],
+)
+def test_the_callers_torch_settings_do_not_reach_alt(card, make, setting):
+    model = make().fit(X, y).set_params(device="cuda")
+    expected = copy.deepcopy(model).predict_proba(X[:3])
+    with setting():
+        assert_array_equal(model.predict_proba(X[:3]), expected)
+    assert_array_equal(model.predict_proba(X[:3]), expected)  # from the twin that was built inside
 
 
 @lengths

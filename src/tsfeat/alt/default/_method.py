@@ -110,9 +110,13 @@ class DefaultMethod:
     ) -> np.ndarray:
         families = self.in_use(readout)
         if device != "cpu":
+            from tsfeat.alt._devices import kept_twin
             from tsfeat.alt.default._torch import Network, run_network
 
-            return run_network(Network(families, scaling, readout), z, lengths, device)
+            def build() -> Network:
+                return Network(families, scaling, readout).to(device)
+
+            return run_network(kept_twin(build, device, self, scaling, readout), z, lengths)
         parts = []
         for family, columns in families:
             raw = family.features(z, lengths)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from tsfeat._core.devices import plain_torch
 from tsfeat._core.vectors import LANES
 from tsfeat.alt._devices import batch_bytes
 from tsfeat.alt._scaling import Scaling
@@ -48,6 +49,15 @@ def _signal(family: str, z: Tensor, lengths: Tensor) -> Tensor:
     return (local / (activity.sum(2, keepdim=True) / n + FLAT) + ENVELOPE_FLOOR).log() * inside
 
 
+def _running_sum(x: Tensor) -> Tensor:
+    """`x.cumsum(2)`, which torch lists as an error on a GPU in deterministic mode."""
+    if torch.compiler.is_exporting():
+        return x.cumsum(2)
+    for doubling in range((x.shape[2] - 1).bit_length()):
+        x = x + pad(x[..., : -(2**doubling)], (2**doubling, 0))
+    return x
+
+
 def _tabulate(z: Tensor, lengths: Tensor, margin: int) -> Tensor:
     """The twin of the kernels' table, whose ends are repeated for `margin` more points.
 
@@ -55,10 +65,10 @@ def _tabulate(z: Tensor, lengths: Tensor, margin: int) -> Tensor:
     float32 will do, each entry is two terms: a value, and what its rounding has lost.
     """
     size = z.shape[2]
-    running = pad(z, (1, 0)).cumsum(2)
+    running = _running_sum(pad(z, (1, 0)))
     before, after = running[..., :-1], running[..., 1:]
     added = after - before
-    lost = pad((z - added) + (before - (after - added)), (1, 0)).cumsum(2)  # Knuth's two-sum
+    lost = _running_sum(pad((z - added) + (before - (after - added)), (1, 0)))  # Knuth's two-sum
     last = z.gather(2, (lengths - 1)[:, None, None].expand(*z.shape[:2], 1))
     values = torch.where(_inside(lengths, size + 1) > 0, pad(z, (0, 1)), last)
     # Values lose nothing. Zeros made by subtraction need no room in an exported file.
@@ -198,14 +208,15 @@ class Network(_Arrays):
         return (out @ held("coef").T).double() + held("intercept") if self.scores else out
 
 
-def run_network(network: Network, z: np.ndarray, lengths: np.ndarray, device: str) -> np.ndarray:
-    network = network.to(device)
+@plain_torch()
+def run_network(network: Network, z: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Run a chunk where the network is, with no transfer between its batches."""
+    device = next(network.buffers()).device
+    values, ends = torch.from_numpy(z).to(device), torch.tensor(lengths, device=device)
     per_point = 24 * PANEL + 8 * LANES * network.n_taps + 128 * z.shape[1]
-    size = max(1, batch_bytes(device) // (per_point * z.shape[2]))
+    size = max(1, batch_bytes(str(device)) // (per_point * z.shape[2]))
     outputs = []
     for start in range(0, len(z), size):
-        some = lengths[start : start + size]
-        some = some[:1] if (some == some[0]).all() else some
-        batch = torch.from_numpy(z[start : start + size]).to(device)
-        outputs.append(network(batch, torch.tensor(some, device=device)))
+        n_lengths = 1 if (lengths[start : start + size] == lengths[start]).all() else size
+        outputs.append(network(values[start : start + size], ends[start : start + n_lengths]))
     return torch.cat(outputs).cpu().numpy()

@@ -18,13 +18,14 @@ from tsfeat.alt._windows import as_triples, ladder
 from tsfeat.alt.paper._gathering import gather_pools
 from tsfeat.alt.paper._pools import Pool
 from tsfeat.alt.paper._scaling import LogScaling, fit_log_scaling
-from tsfeat.alt.paper._statistics import pooled_features, reduce_on_cpu
+from tsfeat.alt.paper._statistics import extend, pooled_features
 from tsfeat.alt.readout import Block, Readout
 
 _AUTO_LAWS = 256  # for each window, class and channel
 _RAW_LIMIT = 1e30  # the statistics are of the values as they are, spikes and all
-# Multiplications in one chunk: a fraction of a second, which is how long Ctrl-C has to wait.
-_CHUNK_PRODUCTS = 2**31
+# Multiplications in one chunk, for each value that the device's chunks may hold. They take a
+# fraction of a second, which is how long Ctrl-C has to wait.
+_PRODUCTS_PER_VALUE = 2**12
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,21 +113,28 @@ class PaperMethod:
         law_sets = np.zeros(len(z), dtype=np.intp)
         found, places = look_up(self.digests, digest(z, lengths))
         law_sets[found] = self.halves[places]
+        # A series too short for one row is filled to one with its channels' training means.
+        z = extend(z, max((l - 1) * s + 1 for l, s, _ in self.windows))
+        learned = self.statistics, self.windows, self.pools, self.reader
         if device == "cpu":
-            reduce = partial(reduce_on_cpu)
+            raw = pooled_features(*learned, z, lengths, law_sets)
         else:
-            from tsfeat.alt.paper._torch import reduce_with_torch
+            from tsfeat.alt._devices import kept_twin
+            from tsfeat.alt.paper._torch import PaperTwin
 
-            reduce = partial(reduce_with_torch, device)
-        raw = pooled_features(
-            self.statistics, self.windows, self.pools, self.reader, z, lengths, law_sets, reduce
-        )
+            twin = kept_twin(partial(PaperTwin, *learned, device), device, self)
+            raw = twin.features(z, lengths, law_sets)
+        if not np.isfinite(raw).all():
+            raise ValueError(
+                "The paper's statistics overflow on values this large. Divide X by a constant."
+            )
         values = raw if scaling is None else scaling.apply(raw)
         return values if readout is None else readout.scores(values)
 
     def chunk_limits(self, n: int, length: int, n_workers: int, max_values: int) -> tuple[int, int]:
         _, n_classes, n_statistics, n_channels = self.shape
         max_rows = min(max(1, 4 * max_values // self.n_features), -(-n // n_workers))
+        max_products = _PRODUCTS_PER_VALUE * max_values
         # A few values are held for each row and class, for one channel at a time.
         max_values = min(max_values, max_values * n_channels // (n_classes * n_statistics))
         products = sum(
@@ -135,7 +143,7 @@ class PaperMethod:
             for blocks in (pool.laws, pool.factors)
             if blocks is not None
         )
-        return min(max_values, int(_CHUNK_PRODUCTS / products)), max_rows
+        return min(max_values, int(max_products / products)), max_rows
 
     def feature_names(self, classes: np.ndarray | None) -> list[str]:
         assert classes is not None

@@ -62,6 +62,7 @@ def reduce_on_cpu(
     rows = np.zeros((laws.shape[1], TILE), dtype=np.float32)
     # An odd number of blocks keeps the tile's rows from sharing cache sets.
     tile = aligned((TILE, (int(np.diff(ranges).max()) // LANES + 2 | 1) * LANES))
+    z = np.ascontiguousarray(z)
     reduce_rows(z, offset, n_rows, step, stride, laws, ranges, shares, rows, tile, out)
     return out[..., :height]
 
@@ -71,27 +72,28 @@ def pooled_features(
     windows: np.ndarray,
     pools: list[Pool],
     reader: Reader,
-    z: np.ndarray,
-    lengths: np.ndarray,
-    law_sets: np.ndarray,
-    reduce: Callable[..., np.ndarray],
-) -> np.ndarray:
+    z: Any,
+    lengths: Any,
+    law_sets: np.ndarray | int,
+    reduce: Callable[..., Any] = reduce_on_cpu,
+    library: Any = np,
+) -> Any:
     """Return the raw features of the series that `reader` made `z` of, in the paper's order.
 
-    `law_sets` is 0 for a series that uses every law, or 1 or 2 for the half that it uses.
+    `z` is at least as long as a row of each window. `law_sets` is 0 for a series that uses every
+    law, or 1 or 2 for the half that it uses. `library` is numpy or torch, and `reduce` suits it.
     """
     center, scale = reader.center, reader.scale
     percentiles, _, moments = plan(statistics)
     shares = np.array([float(name[1:]) / 100 for name in percentiles])
     n_classes = pools[0].counts.shape[1]
-    out = np.empty((len(z), len(windows), n_classes, len(statistics), z.shape[1]))
-    # A series too short for one row is filled to one with its channels' training means.
-    z = extend(z, max((l - 1) * s + 1 for l, s, _ in windows))
+    shape = (len(z), len(windows), n_classes, len(statistics), z.shape[1])
+    out = library.empty(shape, dtype=library.float64, device=z.device)
     for w, ((l, s, k), pool) in enumerate(zip(windows.tolist(), pools, strict=True)):
-        n_rows = np.maximum((lengths - s * l + 1) // k, 1)
+        n_rows = ((lengths - s * l + 1) // k).clip(min=1)
         counts = pool.counts[law_sets]  # (n, n_classes)
         for c in range(z.shape[1]):
-            common = (np.ascontiguousarray(z[:, c]), center[c] / scale[c], n_rows, s, k)
+            common = (z[:, c], center[c] / scale[c], n_rows, s, k)
             columns = {}
             if pool.laws is not None and pool.ranges is not None:
                 rows = reduce(*common, pool.laws[c], pool.ranges[law_sets], shares, 4 * moments)
@@ -103,14 +105,10 @@ def pooled_features(
                 row, series = name.replace("all-mean", "mean-mean").split("-")
                 if row == "all":
                     column, within = rows[:, :, -4] / counts[..., None], rows[:, :, -3:]
-                    value = _summarise(series, column, n_rows, within, counts)
+                    value = _summarise(series, column, n_rows, library, within, counts)
                 else:
-                    value = _summarise(series, columns[row], n_rows)
+                    value = _summarise(series, columns[row], n_rows, library)
                 out[:, w, :, i, c] = value * scale[c] ** _DEGREE[series]
-    if not np.isfinite(out).all():
-        raise ValueError(
-            "The paper's statistics overflow on values this large. Divide X by a constant."
-        )
     return out.reshape(len(z), -1)
 
 
@@ -119,11 +117,12 @@ _DEGREE = {"mean": 2, "variance": 4, "moment3": 6, "moment4": 8, "kurtosis": 0}
 
 def _summarise(
     name: str,
-    column: np.ndarray,  # (n, n_classes, most rows), zero past each series' rows
-    n_rows: np.ndarray,
-    within: np.ndarray | None = None,
-    counts: np.ndarray | int = 1,
-) -> np.ndarray:
+    column: Any,  # (n, n_classes, most rows), zero past each series' rows
+    n_rows: Any,
+    library: Any,
+    within: Any = None,
+    counts: Any = 1,
+) -> Any:
     """Reduce each column.
 
     With `within`, an entry is the mean of `counts` values with those central moments 2 to 4, and
@@ -133,16 +132,17 @@ def _summarise(
     mean = column.sum(axis=-1) / n
     if name == "mean":
         return mean
-    d = (column - mean[..., None]) * (np.arange(column.shape[-1]) < n[..., None])
-    w2, w3, w4 = (0.0, 0.0, 0.0) if within is None else within.transpose(2, 0, 1, 3)
+    inside = library.arange(column.shape[-1], device=column.device) < n[..., None]
+    d = (column - mean[..., None]) * inside
+    w2, w3, w4 = (0.0, 0.0, 0.0) if within is None else library.moveaxis(within, 2, 0)
     d2 = d * d
     if name == "moment3":
         return (d * (d2 + 3 * w2) + w3).sum(axis=-1) / n
     m2 = (d2 + w2).sum(axis=-1) / n
     if name == "variance":
-        return m2 * (n * counts) / np.maximum(n * counts - 1, 1)
+        return m2 * (n * counts) / (n * counts - 1).clip(min=1)
     m4 = (d2 * (d2 + 6 * w2) + 4 * d * w3 + w4).sum(axis=-1) / n
     if name == "moment4":
         return m4
     varies = (m2 > (1e-12 * mean) ** 2) & (m2 * m2 > 0)
-    return np.divide(m4, m2 * m2, out=np.full(m2.shape, 3.0), where=varies) - 3
+    return library.where(varies, m4 / library.where(varies, m2 * m2, 1) - 3, 0)
