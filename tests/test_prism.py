@@ -1,6 +1,8 @@
 import copy
 import pickle
+import re
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import naive_prism
 import numpy as np
@@ -16,6 +18,7 @@ from tsfeat import PRISMClassifier
 from tsfeat.datasets import make_series
 from tsfeat.prism import PRISM, _memory
 from tsfeat.prism._layers import TokenSampler
+from tsfeat.prism._runtime import alone, kernel_team
 from tsfeat.prism._selection import hold_out
 
 SMALL = {"kernel_sizes": (3, 9), "n_filters": 2, "embed_dim": 16}
@@ -406,3 +409,44 @@ def test_a_brief_event_is_learned_from_a_sample_of_the_tokens():
     X, y = np.random.default_rng(0).normal(size=(200, 400)), np.arange(200) % 2
     X[y == 1, -50:] += 4 * np.sin(np.arange(50))
     assert prism(max_tokens=12).fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.95
+
+
+@pytest.fixture
+def set_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("chunk_bytes", [2**16, 2**30])  # threads share the chunks, or each kernel
+def test_the_number_of_threads_changes_no_result(chunk_bytes, set_threads, monkeypatch):
+    monkeypatch.setattr("tsfeat.prism._inference._CPU_CHUNK_BYTES", chunk_bytes)
+    X, y = make_series(64, 2, 200, random_state=0)
+    X[::3, :, 90:] = np.nan
+    results = []
+    for n_threads in (1, 2):
+        set_threads(n_threads)
+        model = prism(max_epochs=2, batch_size=64).fit(X, y)
+        results.append(np.hstack([model.predict_proba(X), model.transform(X)]))
+    np.testing.assert_array_equal(*results)
+
+
+def count_torch_threads():
+    """Return the calling thread's counts for OpenMP and, if torch has it, MKL."""
+    info = torch.__config__.parallel_info()
+    return set(re.findall(r"(?:omp|mkl)_get_max_threads\(\) : (\d+)", info))
+
+
+@pytest.mark.skipif(not count_torch_threads(), reason="needs a torch with OpenMP")
+def test_torchs_own_threads_rest_while_ours_work(set_threads):
+    def count_alone():
+        with alone():
+            return count_torch_threads()
+
+    set_threads(2)
+    with kernel_team() as team, ThreadPoolExecutor(1) as other:
+        assert team.size == 2
+        assert count_torch_threads() == {"1"}
+        assert other.submit(count_alone).result() == {"1"}
+        assert other.submit(count_torch_threads).result() == {"2"}
+    assert count_torch_threads() == {"2"}

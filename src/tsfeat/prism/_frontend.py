@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import conv1d, layer_norm, pad
 
 from tsfeat._core.threads import make_torch_safe_after_fork
-from tsfeat.prism._fused import PooledTokens, StridedFilter, can_fuse
+from tsfeat.prism._fused import FilteredWindows, PooledTokens, can_fuse
 from tsfeat.prism._kernels import NORM_EPS
 from tsfeat.prism._layers import Dropout, TokenSampler, uniform
 from tsfeat.prism._settings import check_front_end, patch_stride
@@ -235,7 +235,8 @@ class PRISM(nn.Module):
     def _convolve(self, x: Tensor, counts: Tensor, taps: Tensor, *, is_padded: bool) -> _Filtered:
         is_fused = self._can_fuse(x, taps)
         if is_fused:
-            z = StridedFilter.apply(x, counts, self.stride, taps)
+            starts = torch.arange(0, x.shape[2] - taps.shape[1] + 1, self.stride, device=x.device)
+            z = FilteredWindows.apply(self.training, x, counts, starts.expand(len(x), -1), taps)
         elif torch.compiler.is_exporting():
             # A file would hold every patch at once. Otherwise we avoid conv1d, since on a GPU it
             # rounds to ten bits by default.
@@ -249,11 +250,15 @@ class PRISM(nn.Module):
         self, x: Tensor, counts: Tensor, taps: Tensor, *, is_padded: bool
     ) -> _Filtered:
         """Do what `_convolve` does for a few tokens, the same in each of a series' channels."""
-        chosen = self.sampler(counts)
-        windows = x.transpose(0, 1).unfold(2, taps.shape[1], self.stride)  # (C, B, L, K), a view
-        windows = windows[:, torch.arange(len(x), device=x.device)[:, None], chosen]
-        z = self._mix_channels((windows.flatten(1, 2) @ taps).unflatten(1, chosen.shape))
-        return _Filtered(z, counts.clamp(max=chosen.shape[1]), is_padded, self._can_fuse(x, taps))
+        chosen, is_fused = self.sampler(counts), self._can_fuse(x, taps)
+        counts = counts.clamp(max=chosen.shape[1])
+        if is_fused:
+            z = FilteredWindows.apply(self.training, x, counts, chosen * self.stride, taps)
+        else:
+            windows = x.transpose(0, 1).unfold(2, taps.shape[1], self.stride)  # a view
+            windows = windows[:, torch.arange(len(x), device=x.device)[:, None], chosen]
+            z = (windows.flatten(1, 2) @ taps).unflatten(1, chosen.shape)
+        return _Filtered(self._mix_channels(z), counts, is_padded, is_fused)
 
     def _mix_channels(self, z: Tensor) -> Tensor:
         if self.mix is None:

@@ -40,7 +40,8 @@ def _run(kernel: Any, z: Tensor, *arguments: Any) -> None:
         kernel(tasks, per_channel, *arrays)
         return
     with kernel_team() as team:
-        shares = np.array_split(tasks, min(team.size, useful_threads))
+        n, n_shares = len(tasks), min(team.size, useful_threads)
+        shares = [tasks[i * n // n_shares : (i + 1) * n // n_shares] for i in range(n_shares)]
         list(team.map(kernel, [(share, per_channel, *arrays) for share in shares]))
 
 
@@ -52,24 +53,27 @@ def _sum_per_channel(z: Tensor, per_task: Tensor) -> Tensor:
     return per_task.unflatten(0, (len(z), -1)).sum(1)
 
 
-class StridedFilter(torch.autograd.Function):
-    """`x.unfold(2, K, stride) @ taps` per channel, without storing the windows."""
+class FilteredWindows(torch.autograd.Function):
+    """Each channel's windows times its taps, without storing the windows.
+
+    Takes `training, x, counts, starts, taps`.
+    """
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, counts: Tensor, stride: int, taps: Tensor) -> Tensor:
-        n_channels, n_taps, n_filters = taps.shape
-        z = x.new_empty(n_channels, len(x), (x.shape[2] - n_taps) // stride + 1, n_filters)
-        _run(_kernels.filter_forward, z, x, counts, stride, taps, z)
-        ctx.save_for_backward(x, counts)
-        ctx.stride, ctx.n_taps = stride, n_taps
+    def forward(ctx: Any, training: bool, *inputs: Tensor) -> Tensor:
+        x, counts, starts, taps = inputs
+        z = x.new_empty(len(taps), *starts.shape, taps.shape[2])
+        _run(_kernels.filter_forward, z, *inputs, training, z)
+        ctx.save_for_backward(x, counts, starts)
+        ctx.taps_shape = taps.shape[1:]
         return z
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        grad_taps = _zeros_per_task(grad, grad.shape[3], ctx.n_taps)
-        _run(_kernels.filter_backward, grad, *ctx.saved_tensors, ctx.stride, grad, grad_taps)
-        return None, None, None, _sum_per_channel(grad, grad_taps).mT
+        grad_taps = _zeros_per_task(grad, *ctx.taps_shape)
+        _run(_kernels.filter_backward, grad, *ctx.saved_tensors, grad, grad_taps)
+        return None, None, None, None, _sum_per_channel(grad, grad_taps)
 
 
 class PooledTokens(torch.autograd.Function):

@@ -9,12 +9,13 @@ import torch
 from tsfeat._core.devices import free_bytes
 from tsfeat._core.series import Reader, Series
 from tsfeat.prism._batches import Loader
-from tsfeat.prism._memory import chunks_within
+from tsfeat.prism._memory import chunks_within, series_bytes
 from tsfeat.prism._network import rebuild_network
 from tsfeat.prism._records import Architecture, Model, Weights
-from tsfeat.prism._runtime import kernel_team, plain_torch
+from tsfeat.prism._runtime import alone, kernel_team, plain_torch
 
-_CPU_CHUNK_BYTES = 2**24  # about the size of a processor's last cache
+_CPU_CHUNK_BYTES = 2**23  # about a thread's share of the processor's last cache
+_CHUNKS_PER_THREAD = 2
 
 
 class Predictor:
@@ -31,22 +32,37 @@ class Predictor:
     def run(self, series: Series, *, embed: bool) -> np.ndarray:
         """Return the embedding, (n, C * D) in float32, or else the scores, (n, n_classes)."""
         loader = Loader(series, self.reader, self.device)
-        with plain_torch(), torch.inference_mode():
-            if len(series) == 1:
-                return self._run_rows(loader, slice(None), embed)
-            on_cpu = self.device == "cpu"
-            n_bytes = _CPU_CHUNK_BYTES if on_cpu else free_bytes(self.device) // 4
-            width = self.folded.bias.numel() if embed else self.shape.n_classes
-            out = np.empty((len(series), width), np.float32 if embed else np.float64)
-            with kernel_team():
-                for rows in chunks_within(n_bytes, self.shape, series, fused=on_cpu):
-                    out[rows] = self._run_rows(loader, rows, embed)
+        if len(series) == 1:
+            return self._run_rows(loader, slice(None), embed)
+        on_cpu = self.device == "cpu"
+        n_bytes = _CPU_CHUNK_BYTES if on_cpu else free_bytes(self.device) // 4
+        chunks = list(chunks_within(n_bytes, self.shape, series, fused=on_cpu))
+        width = self.folded.bias.numel() if embed else self.shape.n_classes
+        out = np.empty((len(series), width), np.float32 if embed else np.float64)
+
+        def fill(rows: np.ndarray) -> None:
+            out[rows] = self._run_rows(loader, rows, embed)
+
+        def fill_alone(rows: np.ndarray) -> None:
+            with alone():
+                fill(rows)
+
+        with plain_torch(), kernel_team() as team:
+            # Threads that take whole chunks also share the work between the kernels. That needs
+            # enough chunks to go round, and none that a long series has made too large.
+            is_bounded = series_bytes(self.shape, int(series.lengths.max()), fused=True) <= n_bytes
+            if on_cpu and is_bounded and 1 < team.size <= len(chunks) // _CHUNKS_PER_THREAD:
+                list(team.map(fill_alone, [(rows,) for rows in chunks]))
+            else:
+                for rows in chunks:
+                    fill(rows)
         return out
 
     def _run_rows(self, loader: Loader, rows: np.ndarray | slice, embed: bool) -> np.ndarray:
-        embedding = self.network.front.embed(*loader.load(rows), self.folded)
-        out = embedding.flatten(1) if embed else self.network.classify(embedding.double())
-        return out.cpu().numpy()
+        with plain_torch(), torch.inference_mode():
+            embedding = self.network.front.embed(*loader.load(rows), self.folded)
+            out = embedding.flatten(1) if embed else self.network.classify(embedding.double())
+            return out.cpu().numpy()
 
 
 class _Entry(NamedTuple):

@@ -36,12 +36,20 @@ def _last_unbroken(counts: np.ndarray, n_tokens: int, low: int, high: int) -> in
 
 
 @_plain
-def _cut_patches(signal: np.ndarray, first: int, stride: int, patches: np.ndarray) -> None:
-    """Fill `patches` (n, K) with the windows of tokens `first` onward."""
+def _cut_patches(
+    signals: np.ndarray,  # (B, C, padded T)
+    c: int,
+    starts: np.ndarray,  # (B, L)
+    first: int,  # the place of `patches[0]` among the B * L tokens
+    patches: np.ndarray,  # out: (n, K)
+) -> None:
+    b, token = divmod(first, starts.shape[1])
     for t in range(len(patches)):
-        start = np.uint64((first + t) * stride)  # unsigned, so no test for negative indices
+        # Unsigned, so that there is no test for negative indices.
+        row, start = np.uint64(b), np.uint64(starts[b, token])
         for k in range(patches.shape[1]):
-            patches[t, k] = signal[start + np.uint64(k)]
+            patches[t, k] = signals[row, np.uint64(c), start + np.uint64(k)]
+        b, token = (b, token + 1) if token + 1 < starts.shape[1] else (b + 1, 0)
 
 
 @_plain
@@ -50,19 +58,25 @@ def filter_forward(
     per_channel: int,
     x: np.ndarray,  # (B, C, padded T)
     counts: np.ndarray,  # (B,) tokens in each series
-    stride: int,
+    starts: np.ndarray,  # (B, L): where in `x` each token's window begins
     taps: np.ndarray,  # (C, K, F)
+    join: bool,  # whether series may share a tile
     z: np.ndarray,  # out: (C, B, L, F)
 ) -> None:
+    n_series, n_tokens, n_filters = z.shape[1:]
     patches = np.empty((TILE, taps.shape[1]), np.float32)
     for task in tasks:
-        c, low, high = _task(task, per_channel, len(counts))
-        for b in range(low, high):
-            for first in range(0, counts[b], TILE):
-                n = min(TILE, counts[b] - first)
-                _cut_patches(x[b, c], first, stride, patches[:n])
-                np.dot(patches[:n], taps[c], z[c, b, first : first + n])
-            z[c, b, counts[b] :] = 0
+        c, low, high = _task(task, per_channel, n_series)
+        rows = z[c].reshape(-1, n_filters)
+        while low < high:
+            last = _last_unbroken(counts, n_tokens, low, high) if join else low
+            stop = last * n_tokens + counts[last]
+            for first in range(low * n_tokens, stop, TILE):
+                n = min(TILE, stop - first)
+                _cut_patches(x, c, starts, first, patches[:n])
+                np.dot(patches[:n], taps[c], rows[first : first + n])
+            z[c, last, counts[last] :] = 0
+            low = last + 1
 
 
 @_plain
@@ -78,20 +92,25 @@ def filter_backward(
     per_channel: int,
     x: np.ndarray,
     counts: np.ndarray,
-    stride: int,
+    starts: np.ndarray,
     grad_z: np.ndarray,  # (C, B, L, F)
-    grad_taps: np.ndarray,  # added to: (C * per_channel, F, K)
+    grad_taps: np.ndarray,  # added to: (C * per_channel, K, F)
 ) -> None:
-    patches = np.empty((TILE, grad_taps.shape[2]), np.float32)
+    n_series, n_tokens, n_filters = grad_z.shape[1:]
+    patches = np.empty((TILE, grad_taps.shape[1]), np.float32)
     term = np.empty_like(grad_taps[0])
     for task in tasks:
-        c, low, high = _task(task, per_channel, len(counts))
-        for b in range(low, high):
-            for first in range(0, counts[b], TILE):
-                n = min(TILE, counts[b] - first)
-                _cut_patches(x[b, c], first, stride, patches[:n])
-                np.dot(grad_z[c, b, first : first + n].T, patches[:n], term)
+        c, low, high = _task(task, per_channel, n_series)
+        rows = grad_z[c].reshape(-1, n_filters)
+        while low < high:
+            last = _last_unbroken(counts, n_tokens, low, high)
+            stop = last * n_tokens + counts[last]
+            for first in range(low * n_tokens, stop, TILE):
+                n = min(TILE, stop - first)
+                _cut_patches(x, c, starts, first, patches[:n])
+                np.dot(patches[:n].T, rows[first : first + n], term)
                 _accumulate(grad_taps[task], term)
+            low = last + 1
 
 
 @_reordered

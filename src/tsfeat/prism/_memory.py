@@ -38,10 +38,8 @@ def series_bytes(
     n_read = min(n_tokens, max_tokens or n_tokens)
     # Each token has its filters' outputs and their gradients; the options make further copies.
     per_token = shape.bank_size * (2 + 3 * shape.mix_channels + 4 * shape.batch_norm)
-    if not fused or n_read < n_tokens:  # its window is copied
-        per_token += max(shape.kernel_sizes) + shape.patch_size
-    if not fused:  # plain torch also stores each stage of its embedding
-        per_token += 6 * shape.embed_dim
+    if not fused:  # plain torch also stores the token's window, and each stage of its embedding
+        per_token += max(shape.kernel_sizes) + shape.patch_size + 6 * shape.embed_dim
     return 4 * shape.n_channels * (6 * n_timepoints + n_read * per_token + 6 * shape.embed_dim)
 
 
