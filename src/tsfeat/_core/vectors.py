@@ -4,8 +4,9 @@ A value has shape (rows, LANES), with `rows` a compile-time constant. Operators 
 and broadcast scalars and single rows as numpy does. Each row is one portable LLVM vector, which
 LLVM maps to AVX-512, AVX2, SSE or NEON. Nothing is reassociated, so sums have a fixed order.
 
-Offsets count elements from the start of a C-contiguous array, and are not checked. numba's cache
-does not watch this file: after editing it, delete the `__pycache__` folders.
+A loop with many values to hold can work on `narrow` vectors, whose rows have only the first `WIDTH`
+lanes, and so take one register each. In memory, rows are always `LANES` apart. Offsets count
+elements from the start of a C-contiguous array, and are not checked.
 """
 
 import math
@@ -16,43 +17,50 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
+# numba keeps a cache for each set of features. No result depends on the width.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH = LANES if "+avx512f" in _FEATURES else LANES // 2
 _I32 = ir.IntType(32)
 
 
 class _Vector(types.Type):
-    def __init__(self, dtype: Any, rows: int) -> None:
-        self.dtype, self.rows = dtype, rows
-        super().__init__(f"Vector({dtype}, {rows})")
+    def __init__(self, dtype: Any, rows: int, lanes: int = LANES) -> None:
+        self.dtype, self.rows, self.lanes = dtype, rows, lanes
+        super().__init__(f"Vector({dtype}, {rows}, {lanes})")
+
+    def of(self, dtype: Any = None, rows: int | None = None) -> "_Vector":
+        return _Vector(dtype or self.dtype, rows or self.rows, self.lanes)
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _Vector) -> None:
-        row = ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES)
+        row = ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes)
         super().__init__(manager, vector, ir.ArrayType(row, vector.rows))
 
 
-def _splat(builder: Any, scalar: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+def _splat(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
     first = builder.insert_element(empty, scalar, _I32(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_I32, LANES), None))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_I32, lanes), None))
 
 
 def _rows(context: Any, builder: Any, kind: Any, value: Any, like: _Vector) -> list[Any]:
     """Broadcast a scalar or a vector to the rows of `like`."""
     if isinstance(kind, _Vector):
         return [builder.extract_value(value, i % kind.rows) for i in range(like.rows)]
-    return [_splat(builder, context.cast(builder, value, kind, like.dtype))] * like.rows
+    return [_splat(builder, context.cast(builder, value, kind, like.dtype), like.lanes)] * like.rows
 
 
 def _common(*kinds: Any) -> _Vector:
     vectors = [kind for kind in kinds if isinstance(kind, _Vector)]
-    return _Vector(vectors[-1].dtype, max(vector.rows for vector in vectors))
+    return vectors[-1].of(rows=max(vector.rows for vector in vectors))
 
 
 def _elementwise(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -69,7 +77,9 @@ def _llvm(name: str, builder: Any, *rows: Any) -> Any:
     kind = rows[0].type
     bits = 32 if isinstance(kind.element, ir.FloatType) else 64
     function = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(kind, [kind] * len(rows)), f"llvm.{name}.v{LANES}f{bits}"
+        builder.module,
+        ir.FunctionType(kind, [kind] * len(rows)),
+        f"llvm.{name}.v{kind.count}f{bits}",
     )
     return builder.call(function, rows)
 
@@ -82,8 +92,7 @@ def _define(symbols: list[Any], emit: Callable[..., Any], result: Any = None) ->
     def typer(a: Any, b: Any) -> _Vector | None:
         if not (isinstance(a, _Vector) or isinstance(b, _Vector)):
             return None
-        like = _common(a, b)
-        return _Vector(result or like.dtype, like.rows)
+        return _common(a, b).of(result)
 
     for symbol in symbols:
         type_callable(symbol)(lambda context: typer)
@@ -132,13 +141,14 @@ def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
     return _common(mask, a, b)(mask, a, b), _elementwise(lambda b, *rows: b.select(*rows))
 
 
-_INTEGERS = ir.VectorType(_I32, LANES)
+def _integers(row: Any) -> Any:
+    return ir.VectorType(_I32, row.type.count)
 
 
 @intrinsic
 def count_where(_: Any, mask: Any, counts: Any) -> Any:
     """`counts + mask` in int32. A true mask is -1 in every bit, so this is one subtraction."""
-    return counts(mask, counts), _elementwise(lambda b, m, n: b.sub(n, b.sext(m, _INTEGERS)))
+    return counts(mask, counts), _elementwise(lambda b, m, n: b.sub(n, b.sext(m, n.type)))
 
 
 @intrinsic
@@ -146,10 +156,21 @@ def keep_where(_: Any, mask: Any, a: Any) -> Any:
     """`where(mask, a, 0)` in float32, as a bitwise and, which is cheaper than a blend."""
 
     def emit(builder: Any, m: Any, x: Any) -> Any:
-        bits = builder.and_(builder.sext(m, _INTEGERS), builder.bitcast(x, _INTEGERS))
+        bits = builder.and_(builder.sext(m, _integers(x)), builder.bitcast(x, _integers(x)))
         return builder.bitcast(bits, x.type)
 
-    return a(mask, a), _elementwise(emit)
+    return _common(mask, a)(mask, a), _elementwise(emit)
+
+
+@intrinsic
+def nan_outside(_: Any, place: Any, size: Any) -> Any:
+    """`where(0 <= place < size, 0, nan)`, from int32 to float32. A true mask's bits are a NaN."""
+
+    def emit(builder: Any, p: Any, n: Any) -> Any:
+        mask = builder.sext(builder.icmp_unsigned(">=", p, n), p.type)
+        return builder.bitcast(mask, ir.VectorType(ir.FloatType(), p.type.count))
+
+    return place.of(types.float32)(place, size), _elementwise(emit)
 
 
 @intrinsic
@@ -157,9 +178,9 @@ def same_bits(_: Any, a: Any, b: Any) -> Any:
     """`a == b` in float32, but for NaN and -0. More of a processor's units can compare integers."""
 
     def emit(builder: Any, *rows: Any) -> Any:
-        return builder.icmp_signed("==", *(builder.bitcast(row, _INTEGERS) for row in rows))
+        return builder.icmp_signed("==", *(builder.bitcast(row, _integers(row)) for row in rows))
 
-    return _Vector(types.boolean, _common(a, b).rows)(a, b), _elementwise(emit)
+    return _common(a, b).of(types.boolean)(a, b), _elementwise(emit)
 
 
 @intrinsic
@@ -185,16 +206,16 @@ def sqrt(_: Any, a: Any) -> Any:
 @intrinsic
 def to_float32(_: Any, a: Any) -> Any:
     """Convert from int32 or float64."""
-    single = ir.VectorType(ir.FloatType(), LANES)
+    single = ir.VectorType(ir.FloatType(), a.lanes)
     convert = _elementwise(lambda b, x: (b.sitofp if _is_integer(x) else b.fptrunc)(x, single))
-    return _Vector(types.float32, a.rows)(a), convert
+    return a.of(types.float32)(a), convert
 
 
 @intrinsic
 def to_float64(_: Any, a: Any) -> Any:
     """Convert from float32."""
-    double = ir.VectorType(ir.DoubleType(), LANES)
-    return _Vector(types.float64, a.rows)(a), _elementwise(lambda b, x: b.fpext(x, double))
+    double = ir.VectorType(ir.DoubleType(), a.lanes)
+    return a.of(types.float64)(a), _elementwise(lambda b, x: b.fpext(x, double))
 
 
 @intrinsic
@@ -205,18 +226,23 @@ def both_signs(_: Any, a: Any) -> Any:
         rows = _rows(context, builder, a, values[0], a)
         return cgutils.pack_array(builder, rows + [builder.fneg(row) for row in rows])
 
-    return _Vector(a.dtype, 2 * a.rows)(a), lower
+    return a.of(rows=2 * a.rows)(a), lower
+
+
+def _full(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    rows = _rows(context, builder, signature.args[0], values[0], signature.return_type)
+    return cgutils.pack_array(builder, rows)
 
 
 @intrinsic(prefer_literal=True)
 def full(_: Any, value: Any, rows: Any) -> Any:
     """A vector of the scalar's own type."""
-    like = _Vector(types.unliteral(value), rows.literal_value)
+    return _Vector(types.unliteral(value), rows.literal_value)(value, rows), _full
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return cgutils.pack_array(builder, _rows(context, builder, value, values[0], like))
 
-    return like(value, rows), lower
+@intrinsic(prefer_literal=True)
+def full_narrow(_: Any, value: Any, rows: Any) -> Any:
+    return _Vector(types.unliteral(value), rows.literal_value, WIDTH)(value, rows), _full
 
 
 def _pointers(context: Any, builder: Any, kind: Any, values: Any, count: int, step: int) -> Any:
@@ -224,20 +250,31 @@ def _pointers(context: Any, builder: Any, kind: Any, values: Any, count: int, st
         raise TypeError(f"Vector loads and stores need a C-contiguous array, not {kind}.")
     data = context.make_array(kind)(context, builder, values[0]).data
     start = builder.gep(data, [values[1]])
-    row = ir.VectorType(context.get_data_type(kind.dtype), LANES).as_pointer()
-    found = [builder.gep(start, [_I32(i * step)]) for i in range(count)]
-    return found if step == 1 else [builder.bitcast(pointer, row) for pointer in found]
+    return [builder.gep(start, [_I32(i * step)]) for i in range(count)]
+
+
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    like = signature.return_type
+    row = ir.VectorType(context.get_data_type(like.dtype), like.lanes).as_pointer()
+    pointers = _pointers(context, builder, signature.args[0], values, like.rows, LANES)
+    rows = [builder.load(builder.bitcast(pointer, row), align=4) for pointer in pointers]
+    return cgutils.pack_array(builder, rows)
+
+
+def _store(builder: Any, row: Any, pointer: Any) -> None:
+    builder.store(row, builder.bitcast(pointer, row.type.as_pointer()), align=4)
 
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, offset: Any, rows: Any) -> Any:
     """Read `rows * LANES` consecutive elements."""
+    return _Vector(array.dtype, rows.literal_value)(array, types.intp, rows), _load
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointers = _pointers(context, builder, array, values, rows.literal_value, LANES)
-        return cgutils.pack_array(builder, [builder.load(p, align=4) for p in pointers])
 
-    return _Vector(array.dtype, rows.literal_value)(array, types.intp, rows), lower
+@intrinsic(prefer_literal=True)
+def load_narrow(_: Any, array: Any, offset: Any, rows: Any) -> Any:
+    """As `load`, but only the first `WIDTH` lanes of each row."""
+    return _Vector(array.dtype, rows.literal_value, WIDTH)(array, types.intp, rows), _load
 
 
 @intrinsic(prefer_literal=True)
@@ -255,7 +292,7 @@ def spread(_: Any, array: Any, offset: Any, rows: Any) -> Any:
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         for i, pointer in enumerate(_pointers(context, builder, array, values, vector.rows, LANES)):
-            builder.store(builder.extract_value(values[2], i), pointer, align=4)
+            _store(builder, builder.extract_value(values[2], i), pointer)
         return context.get_dummy_value()
 
     return types.none(array, types.intp, vector), lower
@@ -269,7 +306,7 @@ def store_rows(_: Any, array: Any, offset: Any, stride: Any, vector: Any) -> Any
         target, at, apart, rows = values
         for i in range(vector.rows):
             (pointer,) = _pointers(context, builder, array, (target, at), 1, LANES)
-            builder.store(builder.extract_value(rows, i), pointer, align=4)
+            _store(builder, builder.extract_value(rows, i), pointer)
             at = builder.add(at, apart)
         return context.get_dummy_value()
 
@@ -286,12 +323,12 @@ def _reduction(emit: Callable[..., Any], *, lanes: bool) -> Any:
             if not lanes:
                 return cgutils.pack_array(builder, rows)
             row = rows[0]
-            for width in (8, 4, 2, 1):
-                swap = ir.Constant(ir.VectorType(_I32, LANES), [i ^ width for i in range(LANES)])
+            for width in [width for width in (8, 4, 2, 1) if width < a.lanes]:
+                swap = ir.Constant(_integers(row), [i ^ width for i in range(a.lanes)])
                 row = emit(builder, row, builder.shuffle_vector(row, row, swap))
             return builder.extract_element(row, _I32(0))
 
-        return (a.dtype if lanes else _Vector(a.dtype, 1))(a), lower
+        return (a.dtype if lanes else a.of(rows=1))(a), lower
 
     return intrinsic(typer)
 

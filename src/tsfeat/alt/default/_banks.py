@@ -86,7 +86,7 @@ class Banks:
 
     def _count(self, arguments: Arguments) -> np.ndarray:
         out = aligned((len(arguments.z), *self.shape[:-1], LANES))
-        count(*arguments, aligned((RUN, RELATIONS + 2, LANES)), out)
+        count(*arguments, self.panel_size, aligned((RUN, RELATIONS + 2, LANES)), out)
         return np.ascontiguousarray(out[..., : self.panel_size]).reshape(len(out), -1)
 
     def explain(self, z: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, Tracer]:
@@ -110,7 +110,7 @@ class Banks:
         shares = reads / np.maximum(reads.sum(axis=1, keepdims=True), 1)
         n, n_channels, longest = arguments.z.shape
         steps = np.zeros((n, n_channels, longest + 1))
-        trace(*arguments, _widen(effect), _widen(usual), shares, steps)
+        trace(*arguments, self.panel_size, _widen(effect), _widen(usual), shares, steps)
         # A bank with no position in a short series still departs from its training mean.
         unplaced = np.einsum("ngb,gsb->ngs", _widen(-usual * (sizes[:, :, 0, 0] == 0)), shares)
         heights = unplaced / arguments.lengths[:, None, None]

@@ -2,6 +2,7 @@
 
 One series at a time meets one panel at a time. A panel's banks sit side by side in the lanes and
 their laws in the rows, so a short series, a lone series and a ragged batch all fill the registers.
+Where a register is narrower than a panel, the banks take turns.
 """
 
 from typing import Any
@@ -11,14 +12,19 @@ import numpy as np
 from tsfeat._core.compiling import inline, kernel
 from tsfeat._core.vectors import (
     LANES,
+    WIDTH,
     absolute,
     both_signs,
     count_where,
     fma,
     full,
+    full_narrow,
     keep_where,
     load,
+    load_narrow,
     max_of_rows,
+    minimum,
+    nan_outside,
     same_bits,
     spread,
     sqrt,
@@ -28,7 +34,6 @@ from tsfeat._core.vectors import (
     total,
     where,
 )
-from tsfeat.alt._windows import LAW_LENGTH
 
 RELATIONS = 4  # per bank; each is two laws, one of either sign, for the price of one
 LAWS = 2 * RELATIONS
@@ -76,28 +81,30 @@ def _fill_view(
     inner = min(max(0, -(edge // spacing)), n_points)
     outer = max(min((length - step - edge) // spacing + 1, n_points), inner)
     for m in range(n_sources):
-        row = sources[g, m]
-        p = 0
-        while p < n_points:
-            t = edge + p * spacing
-            if spacing == 1 and inner <= p <= outer - LANES:
-                at = row * table.shape[1] + t
+        row = np.uintp(sources[g, m])
+        if spacing == 1 and outer - inner >= LANES:
+            for next_p in range(inner, outer, LANES):
+                p = min(next_p, outer - LANES)
+                at = sources[g, m] * table.shape[1] + edge + p
                 moving = load(table, at + step, 1) - load(table, at, 1)
                 store(smooth, m * width + p, to_float32(moving * share))
-                p += LANES
-            else:
-                low, high = (
-                    np.uintp(min(max(t, 0), length)),
-                    np.uintp(min(max(t + step, 0), length)),
-                )
-                moving = table[np.uintp(row), high] - table[np.uintp(row), low]
-                smooth[np.uintp(m), np.uintp(p)] = moving * share
-                p += 1
-    for p in range(0, n_points, 8):
-        mixed = full(np.float32(0), 8)
+        else:
+            for p in range(inner, outer):
+                t = edge + p * spacing
+                moving = table[row, np.uintp(t + step)] - table[row, np.uintp(t)]
+                smooth[m, np.uintp(p)] = moving * share
+    for outside in range(n_points - (outer - inner)):
+        p = outside if outside < inner else outside + outer - inner
+        t = edge + p * spacing
+        low, high = np.uintp(min(max(t, 0), length)), np.uintp(min(max(t + step, 0), length))
+        for m in range(n_sources):
+            row = np.uintp(sources[g, m])
+            smooth[m, np.uintp(p)] = (table[row, high] - table[row, low]) * share
+    for p in range(0, n_points, 4):
+        mixed = full(np.float32(0), 4)
         for m in range(n_sources):
             weight = load(mix, (g * n_sources + m) * LANES, 1)
-            mixed = fma(weight, spread(smooth, m * width + p, 8), mixed)
+            mixed = fma(weight, spread(smooth, m * width + p, 4), mixed)
         store(view, p * LANES, mixed)
 
 
@@ -107,9 +114,11 @@ def _geometry(grid: np.ndarray, g: int) -> tuple[int, int, int, int, int, int]:
 
 
 @inline
-def _bounds(bounds: np.ndarray, kind: int, g: int) -> tuple[Any, Any]:
-    at = (kind * bounds.shape[1] + g) * 2 * LANES
-    return load(bounds, at, 1), load(bounds, at + LANES, 1)
+def _counted(bounds: np.ndarray, kind: int, g: int, lane: int) -> tuple[Any, Any]:
+    """Return the first position of the banks from `lane` on, and how many they count."""
+    at = (kind * bounds.shape[1] + g) * 2 * LANES + lane
+    first = load_narrow(bounds, at, 1)
+    return first, load_narrow(bounds, at + LANES, 1) - first
 
 
 @inline
@@ -133,39 +142,63 @@ def _fill_tile(
 
 
 @inline
-def _respond(laws: np.ndarray, g: int, l: int, view: np.ndarray, at: int, gap: int, on: Any) -> Any:
-    """Return the relations' responses; NaN, which wins nothing, for the banks that are not `on`."""
-    taps = g * laws.shape[1] * _HALF
-    # Starting from +0 keeps a zero from being -0, whose bits differ.
-    start = where(on, full(np.float32(0), 1), np.nan)
-    v = fma(load(laws, taps, RELATIONS), load(view, at * LANES, 1), start)
+def _respond(
+    laws: np.ndarray,
+    taps: int,
+    l: int,
+    view: np.ndarray,
+    points: tuple[int, int],
+    gap: int,
+    place: Any,
+    size: Any,
+) -> tuple[Any, Any]:
+    """Return the relations' responses at two positions, which share the loads of the taps.
+
+    `place` is the first one's rank among the `size` that each bank counts. Where a bank does not
+    count, its responses are NaN, which wins nothing. Elsewhere they start from +0, which keeps a
+    zero from being -0, whose bits differ.
+    """
+    law = load_narrow(laws, taps, RELATIONS)
+    u = fma(law, load_narrow(view, points[0], 1), nan_outside(place, size))
+    v = fma(law, load_narrow(view, points[1], 1), nan_outside(place + 1, size))
     for j in range(1, l):
-        v = fma(load(laws, taps + j * _HALF, RELATIONS), load(view, (at + j * gap) * LANES, 1), v)
-    return v
+        law = load_narrow(laws, taps + j * _HALF, RELATIONS)
+        u = fma(law, load_narrow(view, points[0] + j * gap * LANES, 1), u)
+        v = fma(law, load_narrow(view, points[1] + j * gap * LANES, 1), v)
+    return u, v
+
+
+@inline
+def _note(responses: np.ndarray, at: int, v: Any) -> None:
+    store(responses, at, v)
+    best = minimum(max_of_rows(absolute(v)), np.inf)  # turns NaN into what no response equals
+    store(responses, at + _HALF, best)
+    store(responses, at + _WORST, 0 - best)
 
 
 @inline
 def _tally(
-    responses: np.ndarray, n: int, thresholds: np.ndarray, g: int, out: np.ndarray, o: int
+    responses: np.ndarray, n: int, thresholds: np.ndarray, t: int, out: np.ndarray, o: int
 ) -> None:
     """Add `n` positions to the sums at `out[o:]`.
 
-    Each loop takes one relation, for both its signs, and no more than AVX2's registers hold.
+    Each loop takes two relations, for both their signs, and no more than AVX2's registers hold.
     """
-    for row in range(0, _HALF, LANES):
-        upper = load(thresholds, g * PANEL + row, 1)
-        lower = 0 - load(thresholds, g * PANEL + _HALF + row, 1)
-        above = below = full(np.int32(0), 1)
+    for row in range(0, _HALF, 2 * LANES):
+        upper = load_narrow(thresholds, t + row, 2)
+        lower = 0 - load_narrow(thresholds, t + _HALF + row, 2)
+        above = below = full_narrow(np.int32(0), 2)
         for at in range(row, n * _ENTRY, _ENTRY):
-            v = load(responses, at, 1)
+            v = load_narrow(responses, at, 2)
             above, below = count_where(v > upper, above), count_where(v < lower, below)
         _add(out, o + row, to_float32(above), to_float32(below))
 
-        wins = losses = full(np.int32(0), 1)
-        won = lost = full(np.float32(0), 1)
+        wins = losses = full_narrow(np.int32(0), 2)
+        won = lost = full_narrow(np.float32(0), 2)
         for at in range(0, n * _ENTRY, _ENTRY):
-            v, best = load(responses, at + row, 1), load(responses, at + _HALF, 1)
-            is_top, is_bottom = same_bits(v, best), same_bits(v, load(responses, at + _WORST, 1))
+            v, best = load_narrow(responses, at + row, 2), load_narrow(responses, at + _HALF, 1)
+            worst = load_narrow(responses, at + _WORST, 1)
+            is_top, is_bottom = same_bits(v, best), same_bits(v, worst)
             wins, losses = count_where(is_top, wins), count_where(is_bottom, losses)
             won, lost = won + keep_where(is_top, best), lost + keep_where(is_bottom, best)
         _add(out, o + PANEL + row, to_float32(wins), to_float32(losses))
@@ -174,8 +207,8 @@ def _tally(
 
 @inline
 def _add(out: np.ndarray, at: int, for_law: Any, for_negative: Any) -> None:
-    store(out, at, load(out, at, 1) + for_law)
-    store(out, at + _HALF, load(out, at + _HALF, 1) + for_negative)
+    store(out, at, load_narrow(out, at, 2) + for_law)
+    store(out, at + _HALF, load_narrow(out, at + _HALF, 2) + for_negative)
 
 
 @kernel
@@ -192,6 +225,7 @@ def count(
     table: np.ndarray,
     smooth: np.ndarray,
     view: np.ndarray,
+    n_banks: int,  # in a panel
     responses: np.ndarray,  # (RUN, RELATIONS + 2, LANES), scratch
     out: np.ndarray,  # (n, n_panels, 3, LAWS, LANES)
 ) -> None:
@@ -201,7 +235,6 @@ def count(
         _tabulate(z, i, length, table)
         for g in range(n_panels):
             l, _, stride, gap, hop, tile = _geometry(grid, g)
-            first, stop = _bounds(bounds, kinds[i], g)
             o = (i * n_panels + g) * 3 * PANEL
             for at in range(o, o + 3 * PANEL, PANEL):
                 store(out, at, full(np.float32(0), LAWS))
@@ -209,24 +242,25 @@ def count(
             for begin in range(0, n_positions, tile):
                 n = min(tile, n_positions - begin)
                 _fill_tile(table, length, sources, mix, grid, g, begin, n, smooth, view)
-                for top in range(0, n, RUN):
-                    end = min(top + RUN, n)
-                    for p in range(top, end):
-                        on = (first <= begin + p) & (stop > begin + p)
-                        if l == LAW_LENGTH:  # a constant, so that the taps unroll
-                            v = _respond(laws, g, np.intp(LAW_LENGTH), view, p * hop, gap, on)
-                        else:
-                            v = _respond(laws, g, l, view, p * hop, gap, on)
-                        store(responses, (p - top) * _ENTRY, v)
-                        best = where(on, max_of_rows(absolute(v)), np.inf)
-                        store(responses, (p - top) * _ENTRY + _HALF, best)
-                        store(responses, (p - top) * _ENTRY + _WORST, 0 - best)
-                    _tally(responses, end - top, thresholds, g, out, o)
-            size = to_float32(stop - first)
-            share = where(size > 0, 1 / size, 0)
-            store(out, o, load(out, o, LAWS) * share)
-            for at in range(o + PANEL, o + 3 * PANEL, PANEL):
-                store(out, at, sqrt(load(out, at, LAWS) * share))
+                for lane in range(0, n_banks, WIDTH):
+                    first, size = _counted(bounds, kinds[i], g, lane)
+                    place, taps = begin - first, g * laws.shape[1] * _HALF + lane
+                    for top in range(0, n, RUN):
+                        end = min(top + RUN, n)
+                        for p in range(top, end, 2):
+                            here = p * hop * LANES + lane
+                            points = here, here + (hop * LANES if p + 1 < end else 0)
+                            u, v = _respond(laws, taps, l, view, points, gap, place, size)
+                            _note(responses, (p - top) * _ENTRY, u)
+                            _note(responses, (p + 1 - top) * _ENTRY, v)
+                            place += 2
+                        _tally(responses, end - top, thresholds, g * PANEL + lane, out, o + lane)
+            for lane in range(0, n_banks, WIDTH):
+                size = to_float32(_counted(bounds, kinds[i], g, lane)[1])
+                share = where(size > 0, 1 / size, 0)
+                store(out, o + lane, load_narrow(out, o + lane, LAWS) * share)
+                for at in range(o + PANEL + lane, o + 3 * PANEL, PANEL):
+                    store(out, at, sqrt(load_narrow(out, at, LAWS) * share))
 
 
 @kernel
@@ -267,6 +301,7 @@ def trace(
     table: np.ndarray,
     smooth: np.ndarray,
     view: np.ndarray,
+    n_banks: int,
     effect: np.ndarray,  # like count's `out`: the logit of a crossing, a win or a unit of strength
     usual: np.ndarray,  # (n, n_panels, LANES), the effect of an average position of a bank
     shares: np.ndarray,  # like `mix`: how a bank's evidence divides among its sources
@@ -279,28 +314,35 @@ def trace(
         _tabulate(z, i, length, table)
         for g in range(n_panels):
             l, step, stride, gap, hop, tile = _geometry(grid, g)
-            first, stop = _bounds(bounds, kinds[i], g)
             o = (i * n_panels + g) * 3 * PANEL
             n_positions = (length + stride - 1) // stride
             for begin in range(0, n_positions, tile):
                 n = min(tile, n_positions - begin)
                 start = _fill_tile(table, length, sources, mix, grid, g, begin, n, smooth, view)
                 for p in range(n):
-                    on = (first <= begin + p) & (stop > begin + p)
-                    v = both_signs(_respond(laws, g, l, view, p * hop, gap, on))
-                    best = max_of_rows(v)
-                    won = fma(
-                        best,
-                        load(effect, o + 2 * PANEL, LAWS),
-                        load(effect, o + PANEL, LAWS),
-                    )
-                    crossed = where(v > load(thresholds, g * PANEL, LAWS), load(effect, o, LAWS), 0)
-                    value = sum_of_rows(crossed + where(v == best, won, 0))
-                    value -= where(on, load(usual, (i * n_panels + g) * LANES, 1), 0)
                     edge = start + p * stride - step // 2
                     low, high = max(edge, 0), min(edge + l * step, length)
-                    for m in range(n_sources):
-                        part = total(value * load(shares, (g * n_sources + m) * LANES, 1))
-                        height = np.float64(part) / (high - low)
-                        steps[i, sources[g, m] // 2, low] += height
-                        steps[i, sources[g, m] // 2, high] -= height
+                    for lane in range(0, n_banks, WIDTH):
+                        first, size = _counted(bounds, kinds[i], g, lane)
+                        place, taps = begin + p - first, g * laws.shape[1] * _HALF + lane
+                        here = p * hop * LANES + lane
+                        v = _respond(laws, taps, l, view, (here, here), gap, place, size)[0]
+                        value = _effect(
+                            both_signs(v), thresholds, g * PANEL + lane, effect, o + lane
+                        )
+                        mean = load_narrow(usual, (i * n_panels + g) * LANES + lane, 1)
+                        value -= where((place >= 0) & (place < size), mean, 0)
+                        for m in range(n_sources):
+                            share = load_narrow(shares, (g * n_sources + m) * LANES + lane, 1)
+                            height = np.float64(total(value * share)) / (high - low)
+                            steps[i, sources[g, m] // 2, low] += height
+                            steps[i, sources[g, m] // 2, high] -= height
+
+
+@inline
+def _effect(v: Any, thresholds: np.ndarray, t: int, effect: np.ndarray, o: int) -> Any:
+    """Return what each bank adds to the logit, given its laws' responses at one position."""
+    best = max_of_rows(v)
+    won = fma(best, load_narrow(effect, o + 2 * PANEL, LAWS), load_narrow(effect, o + PANEL, LAWS))
+    crossed = where(v > load_narrow(thresholds, t, LAWS), load_narrow(effect, o, LAWS), 0)
+    return sum_of_rows(crossed + where(v == best, won, 0))
