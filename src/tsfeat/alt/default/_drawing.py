@@ -9,8 +9,9 @@ from tsfeat._core.series import Series
 from tsfeat._core.vectors import LANES
 from tsfeat.alt._laws import find_laws
 from tsfeat.alt.default._banks import Banks
-from tsfeat.alt.default._kernels import LAWS, RELATIONS, sample_views
+from tsfeat.alt.default._kernels import LAWS, RELATIONS
 from tsfeat.alt.default._panels import Panels, make_grid, scratch
+from tsfeat.alt.default._views import sample_views
 
 _POOL = 6  # channels that a panel's banks choose from, and as many for their slopes
 

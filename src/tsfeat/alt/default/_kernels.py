@@ -20,13 +20,11 @@ from tsfeat._core.vectors import (
     full,
     full_narrow,
     keep_where,
-    load,
     load_narrow,
     max_of_rows,
     minimum,
     nan_outside,
     same_bits,
-    spread,
     sqrt,
     store,
     sum_of_rows,
@@ -34,6 +32,7 @@ from tsfeat._core.vectors import (
     total,
     where,
 )
+from tsfeat.alt.default._views import fill_tile, geometry, tabulate
 
 RELATIONS = 4  # per bank; each is two laws, one of either sign, for the price of one
 LAWS = 2 * RELATIONS
@@ -45,100 +44,11 @@ _ENTRY = _WORST + LANES
 
 
 @inline
-def _tabulate(z: np.ndarray, i: int, length: int, table: np.ndarray) -> None:
-    """Fill row 2c with channel c's running sum and row 2c + 1 with its values.
-
-    A difference within the first is a moving sum, and within the second a moving sum of slopes.
-    """
-    for c in range(z.shape[1]):
-        running = 0.0
-        for t in range(length):
-            table[2 * c, t] = running
-            table[2 * c + 1, t] = z[i, c, t]
-            running += z[i, c, t]
-        table[2 * c, length] = running
-        table[2 * c + 1, length] = z[i, c, length - 1]
-
-
-@inline
-def _fill_view(
-    table: np.ndarray,
-    length: int,
-    sources: np.ndarray,
-    mix: np.ndarray,
-    g: int,
-    start: int,
-    spacing: int,
-    step: int,
-    n_points: int,
-    smooth: np.ndarray,
-    view: np.ndarray,
-) -> None:
-    """Fill `view[p]` with panel g's views at the times `start + p * spacing`."""
-    n_sources, width = sources.shape[1], smooth.shape[1]
-    edge, share = start - step // 2, 1.0 / step
-    # Between these two points a moving average lies within the series.
-    inner = min(max(0, -(edge // spacing)), n_points)
-    outer = max(min((length - step - edge) // spacing + 1, n_points), inner)
-    for m in range(n_sources):
-        row = np.uintp(sources[g, m])
-        if spacing == 1 and outer - inner >= LANES:
-            for next_p in range(inner, outer, LANES):
-                p = min(next_p, outer - LANES)
-                at = sources[g, m] * table.shape[1] + edge + p
-                moving = load(table, at + step, 1) - load(table, at, 1)
-                store(smooth, m * width + p, to_float32(moving * share))
-        else:
-            for p in range(inner, outer):
-                t = edge + p * spacing
-                moving = table[row, np.uintp(t + step)] - table[row, np.uintp(t)]
-                smooth[m, np.uintp(p)] = moving * share
-    for outside in range(n_points - (outer - inner)):
-        p = outside if outside < inner else outside + outer - inner
-        t = edge + p * spacing
-        low, high = np.uintp(min(max(t, 0), length)), np.uintp(min(max(t + step, 0), length))
-        for m in range(n_sources):
-            row = np.uintp(sources[g, m])
-            smooth[m, np.uintp(p)] = (table[row, high] - table[row, low]) * share
-    for p in range(0, n_points, 4):
-        mixed = full(np.float32(0), 4)
-        for m in range(n_sources):
-            weight = load(mix, (g * n_sources + m) * LANES, 1)
-            mixed = fma(weight, spread(smooth, m * width + p, 4), mixed)
-        store(view, p * LANES, mixed)
-
-
-@inline
-def _geometry(grid: np.ndarray, g: int) -> tuple[int, int, int, int, int, int]:
-    return grid[g, 0], grid[g, 1], grid[g, 2], grid[g, 4], grid[g, 5], grid[g, 6]
-
-
-@inline
 def _counted(bounds: np.ndarray, kind: int, g: int, lane: int) -> tuple[Any, Any]:
     """Return the first position of the banks from `lane` on, and how many they count."""
     at = (kind * bounds.shape[1] + g) * 2 * LANES + lane
     first = load_narrow(bounds, at, 1)
     return first, load_narrow(bounds, at + LANES, 1) - first
-
-
-@inline
-def _fill_tile(
-    table: np.ndarray,
-    length: int,
-    sources: np.ndarray,
-    mix: np.ndarray,
-    grid: np.ndarray,
-    g: int,
-    begin: int,
-    n: int,
-    smooth: np.ndarray,
-    view: np.ndarray,
-) -> int:
-    """Fill `view` for the `n` positions from `begin`, and return the time of its first point."""
-    l, step, stride, gap, hop, _ = _geometry(grid, g)
-    start, n_points = begin * stride - (l - 1) * step // 2, (n - 1) * hop + (l - 1) * gap + 1
-    _fill_view(table, length, sources, mix, g, start, grid[g, 3], step, n_points, smooth, view)
-    return start
 
 
 @inline
@@ -232,16 +142,16 @@ def count(
     n_panels = len(grid)
     for i in range(len(z)):
         length = lengths[i]
-        _tabulate(z, i, length, table)
+        tabulate(z, i, length, table)
         for g in range(n_panels):
-            l, _, stride, gap, hop, tile = _geometry(grid, g)
+            l, _, stride, gap, hop, tile = geometry(grid, g)
             o = (i * n_panels + g) * 3 * PANEL
             for at in range(o, o + 3 * PANEL, PANEL):
                 store(out, at, full(np.float32(0), LAWS))
             n_positions = (length + stride - 1) // stride
             for begin in range(0, n_positions, tile):
                 n = min(tile, n_positions - begin)
-                _fill_tile(table, length, sources, mix, grid, g, begin, n, smooth, view)
+                fill_tile(table, length, sources, mix, grid, g, begin, n, smooth, view)
                 for lane in range(0, n_banks, WIDTH):
                     first, size = _counted(bounds, kinds[i], g, lane)
                     place, taps = begin - first, g * laws.shape[1] * _HALF + lane
@@ -261,30 +171,6 @@ def count(
                 store(out, o + lane, load_narrow(out, o + lane, LAWS) * share)
                 for at in range(o + PANEL + lane, o + 3 * PANEL, PANEL):
                     store(out, at, sqrt(load_narrow(out, at, LAWS) * share))
-
-
-@kernel
-def sample_views(
-    z: np.ndarray,
-    lengths: np.ndarray,
-    places: np.ndarray,  # (n_places, 4): series, panel, bank and time, sorted by series
-    grid: np.ndarray,
-    sources: np.ndarray,
-    mix: np.ndarray,
-    table: np.ndarray,
-    smooth: np.ndarray,
-    view: np.ndarray,
-    out: np.ndarray,  # (n_places, n_points), a step apart
-) -> None:
-    n_points = out.shape[1]
-    for n in range(len(places)):
-        i, g, bank, start = places[n, 0], places[n, 1], places[n, 2], places[n, 3]
-        if n == 0 or i != places[n - 1, 0]:
-            _tabulate(z, i, lengths[i], table)
-        step = grid[g, 1]
-        _fill_view(table, lengths[i], sources, mix, g, start, step, step, n_points, smooth, view)
-        for p in range(n_points):
-            out[n, p] = view[p, bank]
 
 
 @kernel
@@ -311,14 +197,14 @@ def trace(
     n_panels, n_sources = sources.shape
     for i in range(len(z)):
         length = lengths[i]
-        _tabulate(z, i, length, table)
+        tabulate(z, i, length, table)
         for g in range(n_panels):
-            l, step, stride, gap, hop, tile = _geometry(grid, g)
+            l, step, stride, gap, hop, tile = geometry(grid, g)
             o = (i * n_panels + g) * 3 * PANEL
             n_positions = (length + stride - 1) // stride
             for begin in range(0, n_positions, tile):
                 n = min(tile, n_positions - begin)
-                start = _fill_tile(table, length, sources, mix, grid, g, begin, n, smooth, view)
+                start = fill_tile(table, length, sources, mix, grid, g, begin, n, smooth, view)
                 for p in range(n):
                     edge = start + p * stride - step // 2
                     low, high = max(edge, 0), min(edge + l * step, length)
