@@ -5,13 +5,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
-from tsfeat.alt.readout import Block, Problem, Trial, _choosing, _fitting, fit_readout, thin
+from tsfeat.alt.readout import Block, Problem, Trial, _choosing, _fitting, _parts, fit_readout, thin
 
 
 def solve(x, blocks, targets, weights, fold, trial_rows=None):
     rng, rows = np.random.default_rng(0), np.arange(len(x)) if trial_rows is None else trial_rows
     x = x.astype(np.float32)
-    problem = Problem(lambda r, bs: [x[r, b.columns] for b in bs], blocks, targets, weights, fold)
+    problem = Problem(x.__getitem__, blocks, targets, weights, fold)
     return fit_readout(problem, Trial(rows, weights[rows], fold[rows]), rng)
 
 
@@ -34,6 +34,42 @@ def test_a_block_equals_refitting_without_each_fold(n, d, weighted, sampled, mon
     for out in (fold == f for f in range(3)):
         ridge.fit(x[~out], targets[~out], weights[~out])
         assert_allclose(found.held_out[out], ridge.predict(x[out]), atol=2e-3)
+
+
+def redundant_problem(n=900, d=800):
+    rng = np.random.default_rng(0)
+    causes, weights = rng.normal(size=(n, 30)), rng.uniform(0.1, 3, n)
+    x = np.tanh(causes @ rng.normal(size=(30, d)) / 4 + rng.normal(size=d))
+    targets = np.column_stack([np.sign(causes[:, :2] + 0.5), np.ones(n)])
+    blocks = [Block("x", slice(0, d), redundant=True)]
+    return x, blocks, targets, weights / weights.mean(), rng.permutation(n) % 3
+
+
+@pytest.mark.parametrize(("steps", "least", "most"), [(2, 0.01, 0.15), (25, 0, 0.002)])
+def test_the_parts_of_a_redundant_block_lead_to_its_ridge(steps, least, most, monkeypatch):
+    monkeypatch.setattr(_choosing, "_PENALTIES", (1.0,))
+    monkeypatch.setattr(_parts, "STEPS", steps)
+    monkeypatch.setattr(_parts, "_PIECE_VALUES", 800 * 700)
+    x, _, targets, weights, fold = arguments = redundant_problem()
+    found = solve(*arguments, np.arange(0, 900, 3) + np.arange(300) % 3)
+    assert_allclose(found.fitted, x @ found.coef.T + found.intercept, atol=1e-3)
+    ridge = Ridge(alpha=np.trace(np.cov(x.T, aweights=weights, ddof=0)))
+    pairs = [(found.fitted, ridge.fit(x, targets, weights).predict(x))]
+    for out in (fold == f for f in range(3)):
+        ridge.fit(x[~out], targets[~out], weights[~out])
+        pairs.append((found.held_out[out], ridge.predict(x[out])))
+    for scores, exact in pairs:
+        assert least < np.sqrt(np.mean((scores - exact) ** 2)) < most
+
+
+def test_the_parts_held_out_scores_have_not_seen_their_targets(monkeypatch):
+    monkeypatch.setattr(_choosing, "_PENALTIES", (0.1,))
+    x, blocks, targets, weights, fold = redundant_problem()
+    before = solve(x, blocks, targets, weights, fold, np.arange(300))
+    targets[fold == 1] *= -1
+    after = solve(x, blocks, targets, weights, fold, np.arange(300))
+    assert_allclose(after.held_out[fold == 1], before.held_out[fold == 1], atol=1e-4)
+    assert np.abs(after.held_out - before.held_out)[fold == 0].mean() > 0.3
 
 
 def test_a_small_set_is_fitted_again_with_its_telling_features_enlarged(monkeypatch):

@@ -11,7 +11,7 @@ from tsfeat.alt._folds import vote_folds
 from tsfeat.alt._method import Method
 from tsfeat.alt._model import Model, run_model
 from tsfeat.alt._training import Settings, TrainingSet
-from tsfeat.alt.readout import Block, Problem
+from tsfeat.alt.readout import PASSES, Problem
 
 Progress = Callable[[float], object] | None
 
@@ -31,17 +31,17 @@ class TrainingFeatures:
     kept: np.ndarray | None
 
     def problem(self, targets: np.ndarray, weights: np.ndarray, fold: np.ndarray) -> Problem:
-        n_threads = 1 if self.kept is None else self.settings.n_workers  # computing has its own
-        return Problem(self, self.model.method.blocks, targets, weights, fold, n_threads)
+        blocks = self.model.method.blocks
+        return Problem(self, blocks, targets, weights, fold, self.settings.n_workers)
 
-    def __call__(self, rows: np.ndarray, blocks: list[Block]) -> list[np.ndarray]:
+    def __call__(self, rows: np.ndarray | slice) -> np.ndarray:
         if self.kept is not None:
-            return [self.kept[rows, block.columns] for block in blocks]
-        if self.progress:  # the read-out passes over the series twice
-            self.progress(len(rows) / 2)
+            return self.kept[rows]
+        rows = np.arange(*rows.indices(len(self.series))) if isinstance(rows, slice) else rows
+        if self.progress:
+            self.progress(len(rows) / PASSES)
         workers, device = self.settings.n_workers, self.settings.device
-        features = run_model(self.model, self.series, workers, device, rows=rows)
-        return [np.ascontiguousarray(features[:, block.columns]) for block in blocks]
+        return run_model(self.model, self.series, workers, device, rows=rows)
 
 
 def fit_features(

@@ -60,8 +60,8 @@ class DefaultMethod:
         for family in self.families:
             columns = slice(start, start := start + family.n_features)
             # A tone lies in a few bands among thousands.
-            sparse = isinstance(family, Spectrum)
-            blocks.append(Block(family.name, columns, PRIORS[family.name], sparse))
+            sparse, redundant = isinstance(family, Spectrum), isinstance(family, Banks)
+            blocks.append(Block(family.name, columns, PRIORS[family.name], sparse, redundant))
         return blocks
 
     def in_use(self, readout: Readout | None) -> list[tuple[Family, slice]]:

@@ -2,10 +2,12 @@
 
 from tsfeat.alt.readout._calibration import calibrate
 from tsfeat.alt.readout._fitting import Solution, check_size, fit_readout, fit_with_shares
+from tsfeat.alt.readout._parts import PASSES
 from tsfeat.alt.readout._problem import Block, Problem, Trial, thin
 from tsfeat.alt.readout._scores import Calibration, Readout
 
 __all__ = [
+    "PASSES",
     "Block",
     "Calibration",
     "Problem",

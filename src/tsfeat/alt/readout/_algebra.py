@@ -1,4 +1,8 @@
-"""The few products and solves that both ridge solvers use, in single precision."""
+"""The few products and solves that the ridge solvers use, in single precision.
+
+The read-out runs on its own threads, with BLAS kept to one each, so its long calls must let go of
+the GIL. numpy's products do. scipy's wrappers do not, and numpy has no single-precision Cholesky.
+"""
 
 import ctypes
 from collections.abc import Callable
@@ -20,18 +24,24 @@ def absolute_penalty(penalty: float, n_rows: float, variance: float) -> float:
 
 
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """`a.T @ b`, without a copy of a C-ordered `a`."""
-    return blas.sgemm(1.0, a.T, b)
+    """`a.T @ b`, in the single precision of `a`."""
+    return a.T @ b.astype(np.float32, copy=False)
 
 
 def kernel_of(x: np.ndarray) -> np.ndarray:
     """Return the lower half of `x @ x.T`, in Fortran order."""
-    if len(x) < _LARGE:
+    if x.size < _LARGE**2:
         return blas.ssyrk(1.0, x.T, trans=1, lower=1)
     x, (n, d) = np.ascontiguousarray(x, dtype=np.float32), x.shape
     out = np.zeros((n, n), dtype=np.float32, order="F")
     _call("blas", "ssyrk", b"L", b"T", n, d, 1.0, x, d, 0.0, out, n)
     return out
+
+
+def add_moments(x: np.ndarray, moments: np.ndarray) -> None:
+    """Add `x.T @ x` to the lower half of float32 `moments`, which are in Fortran order."""
+    x, (n, d) = np.ascontiguousarray(x, dtype=np.float32), x.shape
+    _call("blas", "ssyrk", b"L", b"N", d, n, 1.0, x, d, 1.0, moments, d)
 
 
 def factorise(matrix: np.ndarray) -> np.ndarray:
@@ -61,10 +71,7 @@ def solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def _call(library: str, name: str, *arguments: bytes | int | float | np.ndarray) -> None:
-    """Call one of scipy's routines as Fortran would.
-
-    Its Python wrappers hold the GIL, so that blocks could not be solved side by side.
-    """
+    """Call one of scipy's routines as Fortran would, without the GIL."""
     held = [
         a if isinstance(a, np.ndarray) else np.array(a, dtype=_FORTRAN_TYPES[type(a)])
         for a in arguments

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.linalg import blas
 from scipy.optimize import nnls
 
 from tsfeat._core.threads import Team
@@ -37,7 +36,10 @@ def choose(problem: Problem, trial: Trial, team: Team) -> tuple[list[Choice], np
 
     wanted = departures(targets)
 
-    def try_block(block: Block, x: np.ndarray) -> tuple[float, np.ndarray, KernelRidge | None]:
+    features = problem.features(slice(None) if len(targets) == len(problem.targets) else trial.rows)
+
+    def try_block(block: Block) -> tuple[float, np.ndarray, KernelRidge | None]:
+        x = features[:, block.columns]
         solver = (
             KernelRidge(x, targets, weights) if uses_kernel(block, len(x), len(folds)) else None
         )
@@ -45,7 +47,7 @@ def choose(problem: Problem, trial: Trial, team: Team) -> tuple[list[Choice], np
         penalty, column = _best_penalty(lambda p: departures(scores(p)), wanted)
         return trial.leniency * penalty, column, solver if len(x) == len(problem.targets) else None
 
-    jobs = zip(problem.blocks, problem.features(trial.rows, problem.blocks), strict=True)
+    jobs = [(block,) for block in problem.blocks]
     penalties, columns, solvers = zip(*team.map(try_block, jobs), strict=True)
     priors = np.array([block.prior for block in problem.blocks])
     shares = _mix(np.array(columns).T, wanted, priors / priors.sum(), len(targets))
@@ -75,7 +77,7 @@ def _scorer(
     for f, rows in enumerate(folds):
         fold[rows] = f
     emphasis = emphasise(x, targets, weights, fold, len(folds)) if block.sparse else None
-    moments = MomentRidge(block.width, targets.shape[1], len(folds), emphasis)
+    moments = MomentRidge(np.arange(block.width), targets.shape[1], len(folds), emphasis)
     parts = [x[rows] for rows in folds]
     for f, rows in enumerate(folds):
         moments.add(f, parts[f], targets[rows], weights[rows])
@@ -83,8 +85,9 @@ def _scorer(
     def held_out(penalty: float) -> np.ndarray:
         scores = np.empty(targets.shape)
         for f, rows in enumerate(folds):
-            coef, intercept = moments.coefficients(penalty, f)
-            scores[rows] = blas.sgemm(1.0, parts[f].T, coef, trans_a=1) + intercept
+            system = moments.system(penalty, f)
+            coef, intercept = system.coefficients()
+            scores[rows] = parts[f].take(system.columns, axis=1) @ coef + intercept
         return scores
 
     return held_out

@@ -1,8 +1,4 @@
-"""Ridge regression through the n x n kernel, for fewer rows than features.
-
-All products in this folder go through scipy's BLAS. numpy ships another, and two pools of waiting
-threads slow each other down.
-"""
+"""Ridge regression through the n x n kernel, for fewer rows than features."""
 
 import numpy as np
 from scipy.linalg import blas
@@ -26,13 +22,11 @@ class KernelRidge:
     """
 
     def __init__(self, x: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
-        """`x` is centred in place."""
-        self.mean = blas.sgemv(1 / weights.sum(), x.T, weights)
-        x -= self.mean
-        self.x, self.weights = x, weights
+        self.mean = product(x, weights / weights.sum())
+        self.x, self.weights = x - self.mean, weights
         self.level = np.average(targets, axis=0, weights=weights)
         self.targets = targets - self.level
-        self.kernel = kernel_of(x)
+        self.kernel = kernel_of(self.x)
         self.variance = float(np.average(self.kernel.diagonal(), weights=weights))
         self._solved: dict[float, tuple[np.ndarray, ...]] = {}
         self._inverses: dict[float, np.ndarray] = {}  # of the factors, which they overwrite
@@ -43,7 +37,7 @@ class KernelRidge:
             n = len(self.x)
             matrix = self.kernel.copy(order="F")
             size = absolute_penalty(penalty, n, self.variance)
-            matrix[np.diag_indices(n)] += size / self.weights
+            np.einsum("ii->i", matrix)[:] += size / self.weights
             factor = factorise(matrix)
             solved = solve(factor, np.column_stack([self.targets, np.ones(n)]))
             a = solved[:, -1]
@@ -69,7 +63,7 @@ class KernelRidge:
         if not real.any():  # the targets are constant
             return self.coefficients(penalty)
         covariances = product(self.x, weighted @ (axes[:, real] / np.sqrt(variances[real])))
-        squares = blas.sgemv(1 / len(self.x), np.square(self.x).T, self.weights)
+        squares = product(np.square(self.x), self.weights / len(self.x))
         share = (np.square(covariances).sum(axis=1) / (squares + 1e-6)).clip(0, 1)
         gains = np.sqrt((share + share.mean() + 1e-6) / (1.05 - share))
         scaled = KernelRidge(self.x * gains, self.targets + self.level, self.weights)

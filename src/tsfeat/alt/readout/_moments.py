@@ -1,72 +1,82 @@
 """Ridge regression through the d x d moments, whose memory does not grow with the rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import blas
 
-from tsfeat.alt.readout._algebra import absolute_penalty, factorise, product, solve
+from tsfeat.alt.readout._algebra import absolute_penalty, add_moments, factorise, product, solve
 
 _CHOSEN = 128  # features of a sparse block that one fit keeps
 
 
+class System(NamedTuple):
+    """One fit's equations: `(centred moments + penalties) @ coefficients = right`."""
+
+    columns: np.ndarray
+    factor: np.ndarray  # of the bracket
+    right: np.ndarray
+    penalty: float  # absolute, for a feature without emphasis
+    mean: np.ndarray  # of the features
+    level: np.ndarray  # of the targets
+
+    def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the coefficients of `columns`, and the intercept."""
+        coef = solve(self.factor, self.right)
+        return coef.astype(np.float32), self.level - self.mean @ coef
+
+
 class MomentRidge:
-    """Sums each fold's moments piece by piece, and fits on all folds or on all but one.
+    """Sums each fold's moments of some columns piece by piece, to fit on all folds or all but one.
 
     `emphasis`, from `emphasise`, gives each of those fits its own features and their variances.
     """
 
     def __init__(
-        self, n_features: int, n_targets: int, n_folds: int, emphasis: np.ndarray | None = None
+        self, columns: np.ndarray, n_targets: int, n_folds: int, emphasis: np.ndarray | None = None
     ) -> None:
-        self.n_features = n_features
-        self.columns = slice(None) if emphasis is None else np.flatnonzero(emphasis.any(axis=0))
-        self.emphasis = None if emphasis is None else emphasis[:, self.columns]
-        d = n_features if self.emphasis is None else self.emphasis.shape[1]
+        self.columns = columns if emphasis is None else columns[emphasis.any(axis=0)]
+        self.emphasis = None if emphasis is None else emphasis[:, emphasis.any(axis=0)]
+        d = len(self.columns)
         self.grams = [np.zeros((d, d), dtype=np.float32, order="F") for _ in range(n_folds)]
         # The last row and the last column stand for a constant feature and a constant target.
         self.crosses = np.zeros((n_folds, d + 1, n_targets + 1))
         self._whole: np.ndarray | None = None
 
     def add(self, fold: int, x: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
+        """Add rows of one fold. Different folds may be added side by side."""
         roots = np.sqrt(weights, dtype=np.float32)[:, None]
-        x = np.multiply(x[:, self.columns], roots, order="C")
+        x = x.take(self.columns, axis=1, mode="wrap")  # "wrap" skips a buffered bounds check
+        x *= roots
         right = np.column_stack([targets, np.ones(len(x))]) * roots
-        blas.ssyrk(1.0, x.T, beta=1.0, c=self.grams[fold], lower=1, overwrite_c=1)
+        add_moments(x, self.grams[fold])
         self.crosses[fold, :-1] += product(x, right)
-        self.crosses[fold, -1] += (right * roots).sum(axis=0)
+        self.crosses[fold, -1] += roots[:, 0] @ right
 
-    def coefficients(self, penalty: float, without: int = -1) -> tuple[np.ndarray, np.ndarray]:
-        """Return the coefficients, (n_features, n_targets), and the intercept.
-
-        They are of the fit without that fold or, for -1, of the fit on all.
-        """
+    def system(self, penalty: float, without: int = -1) -> System:
+        """Return the equations of the fit without that fold or, for -1, of the fit on all."""
         if self._whole is None:
             self._whole = sum(self.grams[1:], start=self.grams[0])
         whole, cross = self._whole, self.crosses.sum(axis=0)
         n_rows = cross[-1, -1]
         variances = whole.diagonal() / n_rows - (cross[:-1, -1] / n_rows) ** 2
+        if without >= 0 and len(self.grams) > 1:
+            gram, cross = whole - self.grams[without], cross - self.crosses[without]
+        else:
+            gram = whole.copy(order="F")
         kept: np.ndarray | slice = slice(None)
         emphasis = np.ones(len(whole))
         if self.emphasis is not None:
             kept = np.flatnonzero(self.emphasis[without])
-            emphasis = self.emphasis[without, kept]
-        gram = whole.T[kept][:, kept].T
-        if without >= 0 and len(self.grams) > 1:
-            gram, cross = (
-                gram - self.grams[without].T[kept][:, kept].T,
-                cross - self.crosses[without],
-            )
-        else:
-            gram = gram.copy(order="F")
+            emphasis, gram = self.emphasis[without, kept], gram.T[kept].take(kept, axis=1).T
 
         count = cross[-1, -1]
         mean, level = cross[:-1, -1][kept] / count, cross[-1, :-1] / count
         gram = blas.ssyr(-count, mean, a=gram, lower=1, overwrite_a=1)
-        size = absolute_penalty(penalty, n_rows, (emphasis * variances[kept]).sum())
-        gram[np.diag_indices(len(gram))] += size / emphasis
-        found = solve(factorise(gram), cross[:-1, :-1][kept] - count * np.outer(mean, level))
-        coef = np.zeros((self.n_features, len(level)), dtype=np.float32)
-        coef[np.arange(self.n_features)[self.columns][kept]] = found
-        return coef, level - (mean[:, None] * found).sum(axis=0)
+        size = absolute_penalty(penalty, n_rows, emphasis @ variances[kept])
+        np.einsum("ii->i", gram)[:] += size / emphasis
+        right = cross[:-1, :-1][kept] - count * np.outer(mean, level)
+        return System(self.columns[kept], factorise(gram), right, size, mean, level)
 
 
 def emphasise(

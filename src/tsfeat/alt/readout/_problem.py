@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ class Block:
     columns: slice
     prior: float = 1.0  # its share of the mix, as far as the data do not say otherwise
     sparse: bool = False  # whether a few of its features are likely to hold all that matters
+    redundant: bool = False  # whether any few hundred of its features say much the same
 
     @property
     def width(self) -> int:
@@ -22,7 +24,7 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    features: Callable[[np.ndarray, list[Block]], list[np.ndarray]]  # rows -> fresh arrays
+    features: Callable[[np.ndarray | slice], np.ndarray]  # rows -> float32, not to be changed
     blocks: list[Block]
     targets: np.ndarray  # (n, n_targets), of about unit size
     weights: np.ndarray  # (n,), positive, with a mean of one
@@ -38,6 +40,13 @@ class Trial:
     weights: np.ndarray
     fold: np.ndarray
     leniency: float = 1.0  # the fit on all rows takes the chosen penalties times this
+
+
+class BlockFit(NamedTuple):
+    coef: np.ndarray  # (block's width, n_targets)
+    intercept: np.ndarray
+    fitted: np.ndarray  # (n, n_targets), the scores of the plain fit on all rows
+    held_out: np.ndarray  # those of the fit without the row's fold
 
 
 def split(fold: np.ndarray) -> list[np.ndarray]:
