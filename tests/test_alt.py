@@ -168,7 +168,8 @@ def test_features_too_many_to_hold_still_give_the_ridge_solution(monkeypatch):
     monkeypatch.setattr(_fitting, "_KEPT_FEATURES", 192 * 400)
     X, y = make_series(702, n_timepoints=32, noise=1, random_state=0)
     monkeypatch.setattr(_choosing, "_PENALTIES", (0.01,))
-    alt = ALTTransformer(max_laws=64, random_state=0, families=["laws"]).fit(X, y)
+    alt = ALTTransformer(max_laws=64, random_state=0, families=["laws"])
+    alt.fit(X, y, groups=np.arange(702))  # with groups, the penalty is taken as it was chosen
     x = run_model(replace(alt.model_, readout=None), check_series(alt, X, reset=False))
     ridge = Ridge(alpha=0.01 * x.var(axis=0).sum()).fit(x.astype(float), 2 * np.eye(3)[y] - 1)
     assert_allclose(alt.model_.readout.coef, ridge.coef_, atol=1e-3)

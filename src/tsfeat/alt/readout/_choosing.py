@@ -103,7 +103,7 @@ def _best_penalty(
         return float(np.square(at(i) - wanted).sum()) if 0 <= i < len(_PENALTIES) else np.inf
 
     best = (len(_PENALTIES) - 1) // 2
-    for direction in (-1, 1):
+    for direction in (1, -1):
         while error(best + direction) < error(best):
             best += direction
     return _PENALTIES[best], at(best)
