@@ -18,7 +18,7 @@ nav:
       - Predict a number: jobs/regression.md
       - Ship to a device: jobs/device.md
       - Smaller jobs: recipes.md
-      - Explain a prediction: explaining.md
+      - Explaining: explaining.md
   - Methods:
       - How ALT works: alt.md
       - How PRISM works: prism.md
@@ -51,5 +51,7 @@ plugins:
             docstring_options: { warn_missing_types: false }
             show_root_heading: true
             show_source: false
+            show_bases: false
+            merge_init_into_class: true
             filters: ["!^_"]
             members_order: source

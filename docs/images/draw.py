@@ -62,7 +62,7 @@ def windows():
 
 
 def recording():
-    return run_page("recording").display.figure_
+    return run_page("recording").picture.figure_
 
 
 def rare_event():

@@ -17,8 +17,12 @@ def make_series(
 
     Parameters
     ----------
-    n_series, n_channels, n_timepoints : int
-        The shape of `X`.
+    n_series : int
+        The number of series.
+    n_channels : int
+        Channels in each.
+    n_timepoints : int
+        The length of each.
     n_classes : int
         Classes take turns, with periods from 24 down to 6 time points.
     noise : float
