@@ -27,6 +27,8 @@ def filter_distances(filters: np.ndarray) -> np.ndarray:
     `filters` is one channel's taps, (n_filters, n_taps). The mean of the result is the PRISM
     paper's measure of diversity.
 
+    Examples
+    --------
     >>> filter_distances(np.array([[1, 2, 1], [2, 4, 2], [-1, 2, -1]])).round(2).tolist()
     [0.0, 0.67, 0.67]
     """
