@@ -71,7 +71,7 @@ class Series:
         Yield places in `rows`, sorted by series; their rows in a piece; and that piece.
         """
         needed, which = np.unique(rows, return_inverse=True)
-        for chunk, part in self.pieces(needed, CHUNK_VALUES):
+        for chunk, part in self.pieces(needed, CHUNK_VALUES // 4):
             local = np.full(len(needed), -1)
             local[chunk] = np.arange(len(chunk))
             places = np.flatnonzero(local[which] >= 0)

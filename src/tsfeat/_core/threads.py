@@ -45,8 +45,7 @@ def in_parallel(function: Callable[..., Any], jobs: Iterable[Job], n_workers: in
     if n_workers == 1 or len(first) < 2:
         yield from (function(*job) for job in jobs)
     elif isinstance(backend := _backend(), ThreadingBackend):
-        with Team(n_workers) as team:
-            yield from team.map(function, jobs)
+        yield from on_threads(function, jobs, n_workers)
     elif backend.supports_return_generator:
         parallel = Parallel(n_workers, return_as="generator")
         yield from parallel(delayed(function)(*job) for job in jobs)
@@ -54,6 +53,12 @@ def in_parallel(function: Callable[..., Any], jobs: Iterable[Job], n_workers: in
         with Parallel(n_workers) as parallel:
             while batch := list(islice(jobs, _JOBS_AHEAD_PER_WORKER * n_workers)):
                 yield from parallel(delayed(function)(*job) for job in batch)
+
+
+def on_threads(function: Callable[..., Any], jobs: Iterable[Job], n_threads: int) -> Iterator[Any]:
+    """As `in_parallel`, but whatever the back end: for jobs that are not worth sending away."""
+    with Team(n_threads) as team:
+        yield from team.map(function, jobs)
 
 
 def _backend() -> Any:

@@ -289,7 +289,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, ALTBase):
             codes,
             weights,
             None if groups is None else groups[rows],
-            settings.learn_share,
+            settings,
             rng,
         )
         self.learn_indices_ = rows[training.learn_rows]

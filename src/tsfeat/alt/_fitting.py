@@ -71,9 +71,9 @@ def fit_features(
 
     scaling = None
     if scaled and tame.all():
-        scaling, values = method.fit_scaling(values, settings.for_readout, rng)
+        scaling, values = method.fit_scaling(values, settings, rng)
     elif scaled:
-        scaling, _ = method.fit_scaling(values[tame], settings.for_readout, rng)
+        scaling, _ = method.fit_scaling(values[tame], settings, rng)
         values = scaling.apply(values)
     model = Model(method, scaling)
     return TrainingFeatures(

@@ -31,7 +31,7 @@ def subject_folds(training: TrainingSet, rows: np.ndarray, rng: np.random.Genera
     codes, groups = training.codes[rows], np.unique(training.groups[rows], return_inverse=True)[1]
     if training.has_groups and groups.any():
         # With more folds than a class has groups, each would upset the balance of the classes.
-        n_folds = int(np.clip(np.median(_spread(codes, groups)).round(), 2, _TRIAL_FOLDS))
+        n_folds = int(np.clip(np.median(_groups_per_class(codes, groups)).round(), 2, _TRIAL_FOLDS))
         return stratified_folds(codes, groups, n_folds, rng)
     _, first, copies = np.unique(training.copies[rows], return_index=True, return_inverse=True)
     return _runs(codes, _count_folds(codes, _TRIAL_FOLDS))[first[copies]]
@@ -46,7 +46,7 @@ def vote_folds(
     class, a fit gives that class useless or even reversed votes; so then groups are split.
     """
     codes, together = training.codes, training.groups
-    if not training.has_groups or _spread(codes, together).min() < _ENOUGH_GROUPS:
+    if not training.has_groups or _groups_per_class(codes, together).min() < _ENOUGH_GROUPS:
         # Copies are split too, but only in a class that has no other series.
         n_classes = codes.max() + 1
         lone = np.bincount(np.unique(training.copies * n_classes + codes) % n_classes)[codes] < 2
@@ -57,9 +57,9 @@ def vote_folds(
     return stratified_folds(codes, together, n_folds, rng), together
 
 
-def trial_knows_better(training: TrainingSet) -> bool:
+def votes_saw_their_groups(training: TrainingSet) -> bool:
     """Whether the votes had to split the groups, although there are enough to learn from."""
-    spread = _spread(training.codes, training.groups)
+    spread = _groups_per_class(training.codes, training.groups)
     return (
         training.has_groups
         and spread.min() < _ENOUGH_GROUPS
@@ -67,7 +67,7 @@ def trial_knows_better(training: TrainingSet) -> bool:
     )
 
 
-def _spread(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _groups_per_class(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Over how many groups each class is spread: one over the sum of their squared shares."""
     n_classes = codes.max() + 1
     cells, sizes = np.unique(groups * n_classes + codes, return_counts=True)

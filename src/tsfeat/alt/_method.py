@@ -41,7 +41,7 @@ class Method(Protocol):
     def learn(cls, training: TrainingSet, settings: Settings, rng: np.random.Generator) -> Self: ...
 
     def fit_scaling(
-        self, raw: np.ndarray, for_readout: bool, rng: np.random.Generator
+        self, raw: np.ndarray, settings: Settings, rng: np.random.Generator
     ) -> tuple[Scaling, np.ndarray]:
         """Return the scaling, and `raw` scaled by it. `raw` may be overwritten."""
 

@@ -99,7 +99,7 @@ class ALTRegressor(RegressorMixin, ALTBase):
                 target_bins(targets),
                 weights,
                 None if groups is None else groups[rows],
-                settings.learn_share,
+                settings,
                 rng,
             )
             with progress_bar(self.verbose, "fit", len(series)) as progress:

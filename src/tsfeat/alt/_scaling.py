@@ -1,14 +1,17 @@
 """Raw features -> scaled features, for both methods."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
 
 from tsfeat._core.compiling import kernel
+from tsfeat._core.threads import on_threads
 
 _LIMIT = 5  # deviations, so that one odd feature cannot dominate a distance
 _LEAST_VARIANCE = 1e-6
+_RUN_ROWS = 256  # of one job; fixed, so that the sums do not depend on the threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +24,8 @@ class Scaling:
     high: np.ndarray
 
     @classmethod
-    def fit(cls, features: np.ndarray) -> Self:
-        sums = np.zeros((2, features.shape[1]))
-        _add_powers(features, sums)
+    def fit(cls, features: np.ndarray, n_threads: int = 1) -> Self:
+        sums = reduce(np.add, on_threads(_powers, _runs(features), n_threads))
         mean, square = sums / len(features)
         deviation = np.sqrt(np.maximum(square - mean**2, _LEAST_VARIANCE))
         limit = np.full(len(mean), _LIMIT)
@@ -39,6 +41,20 @@ class Scaling:
             self.high[columns],
         )
         return features
+
+    def apply_on_threads(self, features: np.ndarray, n_threads: int) -> np.ndarray:
+        list(on_threads(self.apply, _runs(features), n_threads))
+        return features
+
+
+def _runs(features: np.ndarray) -> list[tuple[np.ndarray]]:
+    return [(features[top : top + _RUN_ROWS],) for top in range(0, len(features), _RUN_ROWS)]
+
+
+def _powers(features: np.ndarray) -> np.ndarray:
+    sums = np.zeros((2, features.shape[1]))
+    _add_powers(features, sums)
+    return sums
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 
 from tsfeat._core.labels import check_sample_weight, shuffle_by_class
 from tsfeat._core.series import CHUNK_VALUES, Reader, Series, wild_series
+from tsfeat._core.threads import on_threads
 from tsfeat.alt._digests import digest
 from tsfeat.alt._familiarity import levels
 
@@ -62,15 +63,18 @@ def describe_training_set(
     codes: np.ndarray,
     weights: np.ndarray,
     groups: np.ndarray | None,
-    learn_share: float,
+    settings: Settings,
     rng: np.random.Generator,
 ) -> TrainingSet:
     digests, extremes = np.empty(len(series), dtype=np.uint64), np.empty((2, len(series), 1))
     means = np.empty((len(series), series.n_channels), dtype=np.float32)
-    for rows, part in series.pieces(None, CHUNK_VALUES):
+
+    def note(rows: np.ndarray, part: Series) -> None:
         z = reader(part)
         digests[rows], means[rows] = digest(z, part.lengths), levels(z, part.lengths)
         extremes[:, rows, 0] = z.min(axis=(1, 2)), z.max(axis=(1, 2))
+
+    list(on_threads(note, series.pieces(None, CHUNK_VALUES // 4), settings.n_workers))
     wild = wild_series(*extremes)[:, 0]
     n_wild = np.bincount(codes, wild)
     wild &= ~((n_wild > 2) & (2 * n_wild > np.bincount(codes)))[codes]  # a loud class is no fault
@@ -82,7 +86,7 @@ def describe_training_set(
     originals = np.where(natural[copies], np.arange(len(series)), first[copies])
     copies = np.unique(originals, return_inverse=True)[1]
     kept_together = copies if groups is None else groups[originals]
-    learn_rows = _choose_learn_rows(codes, learn_share, rng)
+    learn_rows = _choose_learn_rows(codes, settings.learn_share, rng)
     return TrainingSet(
         series,
         reader,

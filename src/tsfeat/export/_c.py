@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from tsfeat._core.checks import require
+from tsfeat._core.devices import plain_torch
 from tsfeat.alt.default._torch import BanksTwin
 from tsfeat.export._c_source import identifier, string_literal, write_out
 from tsfeat.export._generator import generate
 from tsfeat.export._graph import Fitted, require_float32, trace
 from tsfeat.export._labels import label_texts
-from tsfeat.prism._runtime import plain_torch
 
 _RESCALE = "Shift or rescale it, in training and on the device, and fit again."
 

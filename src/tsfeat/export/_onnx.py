@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tsfeat._core.devices import plain_torch
 from tsfeat.export._graph import Fitted, require_float32, trace
 from tsfeat.export._labels import label_table
-from tsfeat.prism._runtime import plain_torch
 
 
 class _Predictor(Fitted):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsfeat._core.series import Series
+from tsfeat._core.threads import on_threads
 from tsfeat._core.vectors import LANES
 from tsfeat.alt._laws import find_laws
 from tsfeat.alt.default._banks import Banks
@@ -36,6 +37,7 @@ def draw_banks(
     live: np.ndarray,
     useful: np.ndarray,
     rng: np.random.Generator,
+    n_threads: int = 1,
 ) -> Banks:
     """Draw `n_banks` banks for each of `windows`, with laws from the series in `rows`.
 
@@ -65,7 +67,8 @@ def draw_banks(
     begin, end = views.parts[:, :1], views.parts[:, 1:]
     starts = (rng.uniform(begin, end, free.shape) * np.maximum(free, 1)).astype(np.int64)
     starts[:, RELATIONS:] -= overhang
-    points = _views_at(views, grid, series, read, np.hstack([law_rows, probed]), starts)
+    sampled = np.hstack([law_rows, probed])
+    points = _views_at(views, grid, series, read, sampled, starts, n_threads)
     stretches, probes = np.split(points, [RELATIONS], axis=1)
 
     # A flat stretch has many laws. The noise picks one at random, so that a bank's laws differ.
@@ -129,17 +132,21 @@ def _views_at(
     read: Callable[[Series], np.ndarray],
     rows: np.ndarray,
     starts: np.ndarray,
+    n_threads: int,
 ) -> np.ndarray:
     """Return `2l - 1` points of each bank's view; `rows` and `starts` are (G, any, LANES)."""
     panel, _, bank = np.indices(rows.shape)
     places = np.stack([rows.ravel(), panel.ravel(), bank.ravel(), starts.ravel()], axis=1)
     n_points = 2 * int(grid[:, 0].max()) - 1
     points = np.empty((len(places), n_points), dtype=np.float32)
-    for here, local_rows, part in series.visit(rows.ravel()):
+
+    def sample(here: np.ndarray, local_rows: np.ndarray, part: Series) -> None:
         wanted = places[here]
         wanted[:, 0] = local_rows
         z, out = read(part), np.empty((len(here), n_points), dtype=np.float32)
         work = scratch(z, views.sources.shape[1], n_points)
         sample_views(z, part.lengths.copy(), wanted, grid, views.sources, views.mix, *work, out)
         points[here] = out
+
+    list(on_threads(sample, series.visit(rows.ravel()), n_threads))
     return points.reshape(*rows.shape, n_points)

@@ -72,6 +72,7 @@ def learn_families(
     )
 
     families: list[Family] = []
+    threads = settings.n_workers
     rows, least = training.learn_rows, 1 if settings.windows is None else len(windows)
     for name, n_banks in budgets.items():
         n_panels = max(-(-n_banks // LANES), least, min(_FEWEST_SCALES, n_banks))
@@ -82,7 +83,7 @@ def learn_families(
             panels = np.vstack([spread_over(windows, n_panels - n_short), short])
         read, codes = partial(_read_signal, name, reader), training.codes[rows]
         families.append(
-            draw_banks(name, series, read, rows, codes, panels, size, live, useful, rng)
+            draw_banks(name, series, read, rows, codes, panels, size, live, useful, rng, threads)
         )
     if "spectrum" in names or "covariance" in names:
         covariance = _learn_covariance(series, reader, _few_channels(live, useful), length, rng)

@@ -87,9 +87,9 @@ class DefaultMethod:
         return cls(training.reader, learn_families(training, settings, rng))
 
     def fit_scaling(
-        self, raw: np.ndarray, for_readout: bool, rng: np.random.Generator
+        self, raw: np.ndarray, settings: Settings, rng: np.random.Generator
     ) -> tuple[Scaling, np.ndarray]:
-        scaling = Scaling.fit(raw)
+        scaling, for_readout = Scaling.fit(raw, settings.n_workers), settings.for_readout
         if for_readout:
             # Clipping each feature close to its mean, on a random side, lets a linear model bend.
             side = rng.integers(2, size=raw.shape[1])
@@ -98,7 +98,7 @@ class DefaultMethod:
             limit = _HINGES.max() if for_readout else _PEAK_GAIN * _PEAK_LIMIT
             scaling.low[columns], scaling.high[columns] = -limit, limit
             scaling.gain[columns] *= 1 if for_readout else _PEAK_GAIN
-        return scaling, scaling.apply(raw)
+        return scaling, scaling.apply_on_threads(raw, settings.n_workers)
 
     def run(
         self,

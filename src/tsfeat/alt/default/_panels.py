@@ -1,6 +1,6 @@
 """Banks as the kernels read them: a panel's banks side by side, in the lanes of a vector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,12 +39,24 @@ class Panels:
     parts: np.ndarray  # (panel, 2, LANES)
     laws: np.ndarray  # (panel, tap, 4, LANES)
     thresholds: np.ndarray  # (panel, 8, LANES)
+    # The bounds for the last single length: they cost as much as counting a short series.
+    _known: dict[int, np.ndarray] = field(default_factory=dict)
 
     def arguments(self, z: np.ndarray, lengths: np.ndarray) -> Arguments:
-        bounds, kinds = position_bounds(self, lengths)
+        bounds, kinds = self._bounds(lengths)
         model = self.grid, self.sources, self.mix, self.laws, self.thresholds
         table, smooth, view = scratch(z, self.sources.shape[1], self.n_points)
         return Arguments(z, lengths.copy(), kinds, bounds, *model, table, smooth, view)
+
+    def _bounds(self, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the bounds, (distinct length, panel, 2, LANES), and each series' row of them."""
+        if len(lengths) > 1 and (lengths != lengths[0]).any():
+            distinct, kinds = np.unique(lengths, return_inverse=True)
+            return _position_bounds(self, distinct), kinds
+        if (bounds := self._known.get(int(lengths[0]))) is None:
+            self._known.clear()
+            bounds = self._known[int(lengths[0])] = _position_bounds(self, lengths[:1])
+        return bounds, np.zeros(len(lengths), dtype=np.intp)
 
 
 def to_lanes(array: np.ndarray, panel_size: int) -> np.ndarray:
@@ -60,16 +72,14 @@ def from_lanes(array: np.ndarray, panel_size: int) -> np.ndarray:
     return np.moveaxis(array[..., :panel_size], -1, 1).reshape(-1, *array.shape[1:-1])
 
 
-def position_bounds(panels: Panels, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the bounds, (distinct length, panel, 2, LANES), and each series' row of them."""
-    distinct = np.unique(lengths) if len(lengths) > 1 else lengths
+def _position_bounds(panels: Panels, distinct: np.ndarray) -> np.ndarray:
     l, s, k = panels.grid.T[:3, :, None]
     reach = np.where(panels.padded, 0, (l - 1) * s)
     bounds = np.empty((len(distinct), len(k), 2, LANES), dtype=np.int32)
     bounds[:, :, 0], bounds[:, :, 1] = counted_positions(
         distinct[:, None, None], reach, k, panels.parts[:, 0], panels.parts[:, 1], np
     )
-    return bounds, np.searchsorted(distinct, lengths)
+    return bounds
 
 
 def counted_positions(

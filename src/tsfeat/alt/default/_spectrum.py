@@ -204,8 +204,9 @@ def _add_power(
                 x = spectra[i, c, j]
                 for b in range(n_bins):
                     p[b] += (x[2 * b + 2] * x[2 * b + 2] + x[2 * b + 3] * x[2 * b + 3]) * share
-            for b in range(n_bands - n_bins):  # each band averages four of the width before it
-                p[n_bins + b] = (p[4 * b] + p[4 * b + 1] + p[4 * b + 2] + p[4 * b + 3]) / 4
+            for b in range(n_bands - n_bins):  # each band averages a few of the width before it
+                for narrower in range(BAND_RATIO * b, BAND_RATIO * (b + 1)):
+                    p[n_bins + b] += p[narrower] / np.float32(BAND_RATIO)
             for b in range(n_bins):
                 whole += p[b]
             p[n_bands] = whole / n_bins

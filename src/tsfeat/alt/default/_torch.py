@@ -21,7 +21,7 @@ from tsfeat.alt.default._spectrum import BAND_RATIO, Spectrum, add_floor, place_
 from tsfeat.alt.readout import Readout
 
 
-class _Arrays(torch.nn.Module):
+class _Buffers(torch.nn.Module):
     """A module whose buffers come from numpy."""
 
     def hold(self, **arrays: np.ndarray) -> None:
@@ -77,7 +77,7 @@ def _tabulate(z: Tensor, lengths: Tensor, margin: int) -> Tensor:
     return table.index_select(3, times).unflatten(2, (2, 2)).flatten(1, 2)
 
 
-class BanksTwin(_Arrays):
+class BanksTwin(_Buffers):
     def __init__(self, banks: Banks) -> None:
         super().__init__()
         self.name, self.grid = banks.name, banks.panels.grid.tolist()
@@ -130,7 +130,7 @@ class BanksTwin(_Arrays):
         return torch.cat(panels, dim=1)
 
 
-class SpectrumTwin(_Arrays):
+class SpectrumTwin(_Buffers):
     def __init__(self, spectrum: Spectrum) -> None:
         super().__init__()
         self.spectrum = spectrum
@@ -160,7 +160,7 @@ class SpectrumTwin(_Arrays):
         return self.spectrum.describe(power, torch)
 
 
-class CovarianceTwin(_Arrays):
+class CovarianceTwin(_Buffers):
     def __init__(self, covariance: Covariance) -> None:
         super().__init__()
         self.hold(channels=covariance.channels, whitening=covariance.whitening)
@@ -182,7 +182,7 @@ class CovarianceTwin(_Arrays):
 _TWINS: dict[type, Any] = {Banks: BanksTwin, Spectrum: SpectrumTwin, Covariance: CovarianceTwin}
 
 
-class Network(_Arrays):
+class Network(_Buffers):
     """Standardised series -> raw features, scaled features or scores, as far as it is given."""
 
     def __init__(

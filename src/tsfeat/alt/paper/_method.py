@@ -98,7 +98,7 @@ class PaperMethod:
         return cls(training.reader, statistics, windows, pools, digests, halves)
 
     def fit_scaling(
-        self, raw: np.ndarray, for_readout: bool, rng: np.random.Generator
+        self, raw: np.ndarray, settings: Settings, rng: np.random.Generator
     ) -> tuple[Scaling, np.ndarray]:
         return fit_log_scaling(raw, self.statistics, self.shape)
 

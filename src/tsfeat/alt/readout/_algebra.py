@@ -7,6 +7,7 @@ the GIL. numpy's products do. scipy's wrappers do not, and numpy has no single-p
 import ctypes
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
@@ -15,7 +16,7 @@ from scipy.linalg import blas, lapack
 _ROUNDING = 4e-6  # for each row; a smaller penalty would drown in single precision
 _LEAST_VARIANCE = 1e-3
 _LARGE = 130  # rows from which a call lasts long enough to let other threads run meanwhile
-_FORTRAN_TYPES: dict[type, str] = {bytes: "S1", int: "intc", float: "float32"}
+_FORTRAN_TYPES: dict[type, Any] = {bytes: ctypes.c_char, int: ctypes.c_int, float: ctypes.c_float}
 
 
 def absolute_penalty(penalty: float, n_rows: float, variance: float) -> float:
@@ -67,16 +68,21 @@ def invert(factor: np.ndarray) -> np.ndarray:
 
 
 def solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return lapack.spotrs(factor, right, lower=1)[0].astype(np.float64)
+    """Solve for the matrix that `factorise` was given."""
+    if (n := len(factor)) < _LARGE:
+        return lapack.spotrs(factor, right, lower=1)[0].astype(np.float64)
+    out = np.array(right, dtype=np.float32, order="F")
+    _call("lapack", "spotrs", b"L", n, out.shape[1], factor, n, out, n, np.zeros(1, dtype=np.intc))
+    return out.astype(np.float64)
 
 
 def _call(library: str, name: str, *arguments: bytes | int | float | np.ndarray) -> None:
     """Call one of scipy's routines as Fortran would, without the GIL."""
-    held = [
-        a if isinstance(a, np.ndarray) else np.array(a, dtype=_FORTRAN_TYPES[type(a)])
+    pointers = [
+        a.ctypes.data if isinstance(a, np.ndarray) else ctypes.byref(_FORTRAN_TYPES[type(a)](a))
         for a in arguments
     ]
-    _routine(library, name, len(held))(*(array.ctypes.data for array in held))
+    _routine(library, name, len(pointers))(*pointers)
 
 
 @cache

@@ -8,9 +8,10 @@ from tsfeat._core.checks import check_memory
 from tsfeat._core.threads import Team, one_blas_thread
 from tsfeat.alt.readout._choosing import Choice, choose, uses_kernel
 from tsfeat.alt.readout._kernel import KernelRidge
-from tsfeat.alt.readout._parts import PART_WIDTH, STEPS, fit_by_parts
+from tsfeat.alt.readout._parts import STEPS, fit_by_parts, part_width
 from tsfeat.alt.readout._problem import Block, BlockFit, Problem, Trial, split
 
+_EXACT_ROWS = 700  # up to here the exact solution is cheap, whatever the block
 _SHARPENED_ROWS = 300  # with more, a second solve is dear, and a ridge finds the features itself
 
 
@@ -28,8 +29,7 @@ def check_size(n: int, blocks: list[Block], n_targets: int) -> None:
     def held(block: Block) -> int:
         if _is_for_kernel(block, n, 5, n_targets):
             return 2 * n * block.width + 2 * n * n
-        width = PART_WIDTH if block.redundant else block.width
-        return block.width * (12 * width + 60 * n_targets) + 6 * n * n_targets
+        return block.width * (12 * part_width(block, n) + 60 * n_targets) + 6 * n * n_targets
 
     d = sum(block.width for block in blocks)
     check_memory(
@@ -87,9 +87,10 @@ def _solve(
 
 def _is_for_kernel(block: Block, n: int, n_folds: int, n_targets: int) -> bool:
     """Whether the kernel takes fewer multiplications than both the moments and their parts."""
-    d, passes = block.width, 4 * STEPS * (n_folds + 1) * n_targets
-    by_parts = d * (n * (PART_WIDTH + passes) + (n_folds + 1) * PART_WIDTH**2)
-    return uses_kernel(block, n, n_folds) and not (block.redundant and by_parts < n * n * (d + n))
+    d, width, n_fits = block.width, part_width(block, n), n_folds + 1
+    by_parts = d * (n * (width + 4 * STEPS * n_fits * n_targets) + n_fits * width**2)
+    is_dear = n > _EXACT_ROWS and width < d and by_parts < n * n * (d + n)
+    return uses_kernel(block, n, n_folds) and not is_dear
 
 
 def _fit_by_kernel(problem: Problem, choice: Choice, folds: list[np.ndarray]) -> BlockFit:

@@ -18,12 +18,18 @@ from tsfeat.alt.readout._algebra import product, solve
 from tsfeat.alt.readout._moments import MomentRidge, emphasise
 from tsfeat.alt.readout._problem import Block, BlockFit, Problem, thin
 
-PART_WIDTH = 384
 STEPS = 2
 PASSES = 1 + STEPS
+_ROWS_PER_FEATURE, _NARROWEST, _WIDEST = 10, 256, 512  # of a part
 _PIECE_VALUES = 2**24  # features held at a time, where memory must not grow with the rows
 _CHUNK_ROWS = 512  # of one job
 _EMPHASIS_ROWS = 4096  # enough to tell which features of a sparse block matter
+
+
+def part_width(block: Block, n: int) -> int:
+    """Wider parts cost more, and gain only where there are rows enough to fit them."""
+    width = min(max(n // _ROWS_PER_FEATURE, _NARROWEST), _WIDEST)
+    return min(width, block.width) if block.redundant else block.width
 
 
 def fit_by_parts(
@@ -73,7 +79,7 @@ def _deal(
         rows, weights = thin(problem.weights, _EMPHASIS_ROWS, rng)
         x = problem.features(slice(None) if len(rows) == len(fold) else rows)[:, block.columns]
         emphasis = emphasise(x, problem.targets[rows], weights, fold[rows], shape[1])
-    n_parts = -(-block.width // PART_WIDTH) if block.redundant else 1
+    n_parts = -(-block.width // part_width(block, len(fold)))
     hands = np.array_split(rng.permutation(block.width), n_parts)
     return [MomentRidge(np.sort(columns), *shape, emphasis) for columns in hands]
 
