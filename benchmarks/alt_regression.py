@@ -14,7 +14,7 @@ from tsfeat import ALTRegressor
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path)
 parser.add_argument("published", type=Path, help="CSV: dataset, train_mean_rmse and DrCIF")
-parser.add_argument("--seeds", type=int, default=3)
+parser.add_argument("--seeds", type=int, default=10)
 parser.add_argument("--time", action="store_true", help="run the peer too")
 args = parser.parse_args()
 

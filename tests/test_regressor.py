@@ -91,7 +91,7 @@ def test_bad_targets_name_the_cure(y, message):
 def test_a_real_set(shared):
     data = np.load(shared / "data/regression/FloodModeling1.npz")
     model = ALTRegressor(random_state=0).fit(data["X_train"], data["y_train"])
-    assert root_mean_squared_error(data["y_test"], model.predict(data["X_test"])) < 0.006062
+    assert root_mean_squared_error(data["y_test"], model.predict(data["X_test"])) < 0.005
 
 
 def test_rows_sorted_by_target_and_two_unlike_groups_are_still_learned():

@@ -32,7 +32,7 @@ class ALTRegressor(RegressorMixin, ALTBase):
     Parameters
     ----------
     windows, families, max_laws, n_jobs, device, random_state, verbose
-        As in `ALTTransformer`.
+        As in `ALTTransformer`, but `max_laws="auto"` stands for twice as many laws.
 
     Attributes
     ----------
@@ -89,6 +89,8 @@ class ALTRegressor(RegressorMixin, ALTBase):
         with fitting(self):
             series = check_series(self, X, reset=True)
             settings, rng = check_settings(self, None, 1.0, 1.0, True), make_rng(self.random_state)
+            # A class survives some noise in the scores, but a number shows all of it.
+            settings = replace(settings, auto_factor=2)
             targets, groups = check_targets(y, len(series)), encode_groups(groups, len(series))
             rows, series, weights = drop_unweighted(series, sample_weight)
             self.target_shape_ = targets.shape[1:]

@@ -28,6 +28,7 @@ class Settings:
     for_readout: bool  # whether the features go to the read-out, or to the user
     n_workers: int
     device: str
+    auto_factor: int = 1  # multiplies the number of laws that max_laws="auto" stands for
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,8 @@ def _share_banks(names: list[str], settings: Settings) -> dict[str, int]:
         "'auto' or a positive integer. None, which keeps every law, needs the paper's "
         "statistics, such as statistics=['p5-mean']: ours make three columns per law",
     )
-    total = max(_AUTO_BANKS, LANES * least) if max_laws == "auto" else max_laws // LAWS
+    auto = max(settings.auto_factor * _AUTO_BANKS, LANES * least)
+    total = auto if max_laws == "auto" else max_laws // LAWS
     check_memory(total * LAWS * _BYTES_PER_LAW, f"Drawing {total * LAWS:,} laws", "Lower max_laws.")
     if settings.families is None and total < sum(_BUDGET.values()) * max(least, 2):
         names = names[:1]  # too few to divide

@@ -98,6 +98,7 @@ def _fit_by_kernel(problem: Problem, choice: Choice, folds: list[np.ndarray]) ->
     if solver is None:
         x = problem.features(slice(None))[:, choice.block.columns]
         solver = KernelRidge(x, problem.targets, problem.weights)
-    sharpen = choice.solver is not None and len(problem.targets) <= _SHARPENED_ROWS
+    n, n_targets = problem.targets.shape  # a lone target tends to rest on a few features
+    sharpen = choice.solver is not None and (n <= _SHARPENED_ROWS or n_targets == 1)
     coef, intercept = (solver.sharpened_coefficients if sharpen else solver.coefficients)(penalty)
     return BlockFit(coef, intercept, solver.fitted(penalty), solver.held_out(penalty, folds))
