@@ -71,6 +71,13 @@ def fit_and_predict(model, paths, repeats):
     return total, np.mean(scores)
 
 
+def record(path, data, name, seconds, accuracy):
+    """Add a line to the CSV file that summary.py draws, if one is wanted."""
+    if path:
+        with open(path, "a", newline="") as file:
+            csv.writer(file).writerow([data, name, seconds, accuracy])
+
+
 def header(*names):
     row(*names)
     row(*["---"] * len(names))

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import find_sets, header, row
+from common import find_sets, header, record, row
 from scipy.signal import welch
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import balanced_accuracy_score
@@ -78,12 +78,14 @@ def run(model, path, seed):
 
 
 MODELS = {f.__name__: f for f in (alt, pipeline, minirocket, quant, band_powers, prism)}
+TITLES = ["ALT", "ALT + SVC", "MiniRocket", "QUANT", "band powers", "PRISM"]
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path)
 parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS)[:-1])
 parser.add_argument("--seeds", type=int, default=3)
 parser.add_argument("--peer-seeds", type=int, default=1, help="the peers are far slower")
 parser.add_argument("--each-time", action="store_true", help="add a row of each set's seconds")
+parser.add_argument("--record", type=Path, metavar="CSV", help="for summary.py")
 args = parser.parse_args()
 
 paths = find_sets(args.folder)
@@ -94,6 +96,9 @@ for name in args.models:
         model(few, np.arange(40) % 2, None, few, 0)
     seeds = range(args.seeds if model in (alt, pipeline, prism) else args.peer_seeds)
     scores, times = np.mean([[run(model, path, s) for path in paths] for s in seeds], axis=0).T
-    row(name, *(f"{score:.3f}" for score in [*scores, scores.mean()]), times.sum())
+    title = TITLES[list(MODELS).index(name)]
+    row(title, *(f"{score:.3f}" for score in [*scores, scores.mean()]), times.sum())
+    data = f"{len(paths)} real recordings, unseen subjects: balanced accuracy"
+    record(args.record, data, title, times.sum(), scores.mean())
     if args.each_time:
         row("", *times, "", "")

@@ -154,3 +154,13 @@ def test_a_model_of_format_1_adapts_but_must_be_refitted_for_familiarity():
     assert_array_equal(model.adapt(probe[:2], swapped).predict(probe[:2]), swapped)
     with pytest.raises(ValueError, match="Fit it again"):
         model.score_samples(probe)
+
+
+@pytest.mark.parametrize("n_groups", [2, 3])
+def test_a_few_groups_do_not_hide_the_one_useful_channel(n_groups):
+    x, y = make_series(220, n_classes=2, random_state=0)
+    X = np.random.default_rng(0).normal(size=(220, 150, x.shape[2]))
+    X[:, 140] = x[:, 0]
+    model = alt().fit(X[:120], y[:120], np.arange(120) * n_groups // 120)
+    assert np.mean([140 in channels for channels in model.law_table()["channels"]]) > 0.7
+    assert model.score(X[120:], y[120:]) > 0.95

@@ -28,6 +28,7 @@ _SHORT_TAPS, _SHORT_SHARE = 3, 0.4
 _SHORTEST = {"laws": 1, "shape": 4, "envelope": 16, "spectrum": 16, "covariance": 8}
 
 _MANY_SERIES = 1000  # so many average out the noise of counting at half as many positions
+_FEWEST_CELLS = 20  # pairs of a group and a class
 _AUTO_BANKS = 256
 _BYTES_PER_LAW = 2000  # while it is drawn
 _FEWEST_SCALES = 4  # even for a small budget
@@ -66,9 +67,8 @@ def learn_families(
     sparing = len(series) > _MANY_SERIES and len(budgets) > 1
     rungs = partial(ladder, series.lengths, n_positions=POSITIONS // 2 if sparing else POSITIONS)
     windows = rungs() if settings.windows is None else settings.windows
-    groups = training.groups if training.groups.any() else training.copies  # one group is none
     useful = useful_channels(
-        series, reader, live, training.codes, groups, windows, settings.n_workers, rng
+        series, reader, live, training.codes, _units(training), windows, settings.n_workers, rng
     )
 
     families: list[Family] = []
@@ -93,6 +93,12 @@ def learn_families(
         ]
         families += [family for family in others if family.name in names]
     return families
+
+
+def _units(training: TrainingSet) -> np.ndarray:
+    """What the screening counts as evidence: groups, unless they are too few to show anything."""
+    cells = training.groups * (training.codes.max() + 1) + training.codes
+    return training.groups if len(np.unique(cells)) >= _FEWEST_CELLS else training.copies
 
 
 def _share_banks(names: list[str], settings: Settings) -> dict[str, int]:
