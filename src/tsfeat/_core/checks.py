@@ -30,6 +30,10 @@ def require_choice(name: str, value: Any, choices: Collection[str]) -> None:
     require(is_one_of(value, *choices), name, value, "one of " + ", ".join(map(repr, choices)))
 
 
+def check_verbose(verbose: Any) -> None:
+    require(is_integer(verbose, 0) or verbose in (True, False), "verbose", verbose, "0 or 1")
+
+
 def require_kind(model: Any, kinds: tuple[type, ...], who: str) -> None:
     """Refuse a model of another kind, and say how to reach the part of it that would do."""
     if isinstance(model, kinds):

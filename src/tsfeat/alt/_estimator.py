@@ -20,15 +20,11 @@ from tsfeat._core.checks import (
 )
 from tsfeat._core.evidence import Contrast, in_shape_of
 from tsfeat._core.input import check_input_features, check_series
-from tsfeat._core.labels import (
-    class_weights,
-    encode_groups,
-    encode_known_labels,
-    encode_labels,
-    holds_classes,
-)
-from tsfeat._core.series import Series, channel_scaling
+from tsfeat._core.labels import encode_groups, encode_known_labels, encode_labels, holds_classes
+from tsfeat._core.scaling import channel_scaling
+from tsfeat._core.series import Series
 from tsfeat._core.state import fitting
+from tsfeat._core.weights import class_weights
 from tsfeat.alt._adapting import adapt_readout
 from tsfeat.alt._base import ALTBase
 from tsfeat.alt._fitting import fit_features

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tsfeat._core.labels import stratified_folds
+from tsfeat._core.folds import sort_by_class, stratified_folds
 from tsfeat.alt._training import TrainingSet
 from tsfeat.alt.readout import Trial, thin
 
@@ -80,8 +80,8 @@ def _count_folds(codes: np.ndarray, most: int) -> int:
 
 def _runs(codes: np.ndarray, n_folds: int) -> np.ndarray:
     """Cut each class, in row order, into `n_folds` runs."""
-    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
-    rank = np.empty(len(codes), dtype=np.intp)
-    rank[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    order, sorted_rank = sort_by_class(codes)
+    rank, sizes = np.empty_like(sorted_rank), np.bincount(codes)
+    rank[order] = sorted_rank
     # Classes start in different folds, so that small ones do not crowd the first.
     return (rank * n_folds // sizes[codes] + codes) % n_folds

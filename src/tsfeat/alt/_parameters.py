@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._core.checks import check_device, is_integer, is_one_of, require
+from tsfeat._core.checks import check_device, check_verbose, is_integer, is_one_of, require
 from tsfeat._core.threads import count_workers
 from tsfeat.alt._fitting import Progress
 from tsfeat.alt._training import Settings
@@ -22,14 +22,10 @@ def check_settings(
     auto_share: float,
     for_readout: bool,
 ) -> Settings:
-    windows, max_laws, verbose = (
-        check_windows(estimator.windows),
-        estimator.max_laws,
-        estimator.verbose,
-    )
+    windows, max_laws = check_windows(estimator.windows), estimator.max_laws
     valid = max_laws is None or is_one_of(max_laws, "auto") or is_integer(max_laws)
     require(valid, "max_laws", max_laws, "'auto' or a positive integer")
-    require(is_integer(verbose, 0) or verbose in (True, False), "verbose", verbose, "0 or 1")
+    check_verbose(estimator.verbose)
     check_device(estimator.device)
     share = auto_share if is_one_of(learn_size, "auto") else learn_size
     valid = isinstance(share, Real) and 0 < float(share) <= 1

@@ -11,7 +11,7 @@ from tsfeat._core.checks import make_rng
 from tsfeat._core.evidence import Contrast, in_shape_of
 from tsfeat._core.input import check_series
 from tsfeat._core.labels import encode_groups
-from tsfeat._core.series import channel_scaling
+from tsfeat._core.scaling import channel_scaling
 from tsfeat._core.state import fitting
 from tsfeat.alt._base import ALTBase
 from tsfeat.alt._fitting import fit_features

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._core.input import as_real
+from tsfeat._core.tables import as_real
 from tsfeat.alt._fitting import TrainingFeatures
 from tsfeat.alt._folds import make_trial, subject_folds
 from tsfeat.alt._training import TrainingSet

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._core.labels import check_sample_weight, shuffle_by_class
-from tsfeat._core.series import CHUNK_VALUES, Reader, Series, wild_series
+from tsfeat._core.folds import shuffle_by_class
+from tsfeat._core.scaling import wild_series
+from tsfeat._core.series import CHUNK_VALUES, Reader, Series
 from tsfeat._core.threads import on_threads
+from tsfeat._core.weights import check_sample_weight
 from tsfeat.alt._digests import digest
 from tsfeat.alt._familiarity import levels
 
@@ -52,8 +54,8 @@ def drop_unweighted(series: Series, sample_weight: Any) -> tuple[np.ndarray, Ser
     if weights is None:
         return np.arange(len(series)), series, np.ones(len(series))
     rows = np.flatnonzero(weights)
-    if len(rows) < len(series):  # a list of views, so that nothing is copied
-        series = Series([series.source[row] for row in rows], series.lengths[rows])
+    if len(rows) < len(series):
+        series = series.select(rows)
     weights = np.maximum(weights[rows] / weights.max(), _LEAST_WEIGHT)
     return rows, series, weights / weights.mean()
 

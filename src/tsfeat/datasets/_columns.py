@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._core.input import as_real, is_pandas, is_table
+from tsfeat._core.tables import as_real, is_pandas, is_table
 
 Batch = np.ndarray | list[np.ndarray]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsfeat._core.input import as_real, is_pandas, is_table
+from tsfeat._core.tables import as_real, is_pandas, is_table
 from tsfeat.datasets._columns import check_aligned, column, encode, encode_partly
 from tsfeat.datasets._lookalikes import refuse_lookalikes
 from tsfeat.datasets._recording import Recording, RowReader, array_reader, split_rows, table_reader

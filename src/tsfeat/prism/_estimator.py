@@ -11,14 +11,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from tsfeat._core.checks import check_device, check_memory, device_or_cpu, make_rng
 from tsfeat._core.evidence import Contrast, in_shape_of
 from tsfeat._core.input import check_input_features, check_series
-from tsfeat._core.labels import (
-    check_sample_weight,
-    encode_groups,
-    encode_known_labels,
-    encode_labels,
-)
-from tsfeat._core.series import LIMIT, Reader, Series, channel_scaling
+from tsfeat._core.labels import encode_groups, encode_known_labels, encode_labels
+from tsfeat._core.scaling import channel_scaling
+from tsfeat._core.series import LIMIT, Reader, Series
 from tsfeat._core.state import fitting, restore_state, saved_state
+from tsfeat._core.weights import check_sample_weight
 from tsfeat.prism._memory import check_training_memory, series_bytes
 from tsfeat.prism._records import Architecture, Model, Recipe, Trained
 from tsfeat.prism._selection import make_training_set

@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from tsfeat._core.devices import plain_torch
 from tsfeat._core.evidence import Contrast
 from tsfeat._core.series import Series
 from tsfeat.prism._memory import chunks_within
 from tsfeat.prism._network import rebuild_network
 from tsfeat.prism._records import Model
-from tsfeat.prism._runtime import plain_torch
 
 _CHUNK_BYTES = 2**25
 _GRADIENT_STEPS = 32  # along the way, for a head that is not linear

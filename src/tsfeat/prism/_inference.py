@@ -6,13 +6,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 
-from tsfeat._core.devices import free_bytes
+from tsfeat._core.devices import free_bytes, plain_torch
 from tsfeat._core.series import Reader, Series
 from tsfeat.prism._batches import Loader
 from tsfeat.prism._memory import chunks_within, series_bytes
 from tsfeat.prism._network import rebuild_network
 from tsfeat.prism._records import Architecture, Model, Weights
-from tsfeat.prism._runtime import alone, kernel_team, plain_torch
+from tsfeat.prism._runtime import alone, kernel_team
 
 _CPU_CHUNK_BYTES = 2**23  # about a thread's share of the processor's last cache
 _CHUNKS_PER_THREAD = 2

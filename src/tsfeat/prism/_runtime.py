@@ -9,10 +9,7 @@ from pathlib import Path
 
 import torch
 
-from tsfeat._core.devices import plain_torch
 from tsfeat._core.threads import Team, one_blas_thread, one_openmp_thread
-
-__all__ = ["alone", "kernel_team", "plain_torch"]
 
 _current = threading.local()
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._core.labels import class_weights, stratified_folds
+from tsfeat._core.folds import stratified_folds
 from tsfeat._core.series import Series
+from tsfeat._core.weights import class_weights
 from tsfeat.prism._records import TrainingSet
 
 
@@ -24,8 +25,7 @@ def make_training_set(
     """Drop the series of weight zero, hold some out, and combine the two kinds of weight."""
     own = np.ones(len(series)) if sample_weight is None else sample_weight / sample_weight.max()
     if len(rows := np.flatnonzero(own)) < len(series):
-        # A list of views, since `take` would copy a memory map.
-        series = Series([series.source[row] for row in rows], series.lengths[rows])
+        series = series.select(rows)
         codes, own = codes[rows], own[rows]
         groups = None if groups is None else np.unique(groups[rows], return_inverse=True)[1]
     held = hold_out(codes, groups, validation_fraction, rng)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tsfeat._core.checks import is_integer, is_one_of, require, require_choice
+from tsfeat._core.checks import check_verbose, is_integer, is_one_of, require, require_choice
 from tsfeat.prism._records import Architecture, Recipe
 
 if TYPE_CHECKING:
@@ -87,8 +87,7 @@ def check_parameters(prism: "PRISMClassifier") -> None:
         _require_number("validation_fraction", prism.validation_fraction, 1, zero=False)
     callbacks_ok = prism.callbacks is None or isinstance(prism.callbacks, list | tuple)
     require(callbacks_ok, "callbacks", prism.callbacks, "None or a list of skorch callbacks")
-    verbose_ok = isinstance(prism.verbose, bool) or is_integer(prism.verbose, 0)
-    require(verbose_ok, "verbose", prism.verbose, "0 or 1")
+    check_verbose(prism.verbose)
 
 
 def read_architecture(prism: "PRISMClassifier", n_channels: int, n_classes: int) -> Architecture:

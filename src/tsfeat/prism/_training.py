@@ -10,7 +10,7 @@ from skorch.dataset import Dataset
 from skorch.helper import predefined_split
 from tqdm.auto import tqdm
 
-from tsfeat._core.devices import free_bytes
+from tsfeat._core.devices import free_bytes, plain_torch
 from tsfeat._core.series import Reader, Series
 from tsfeat.prism._batches import Batches, Loader
 from tsfeat.prism._callbacks import DIVERGED, Progress, make_callbacks
@@ -21,7 +21,7 @@ from tsfeat.prism._net import Net
 from tsfeat.prism._network import Network
 from tsfeat.prism._records import Architecture, Model, Recipe, Trained, TrainingSet
 from tsfeat.prism._rehearsal import Rehearsal, head_only_rate
-from tsfeat.prism._runtime import kernel_team, plain_torch
+from tsfeat.prism._runtime import kernel_team
 from tsfeat.prism._settings import PAPER_LEARNING_RATE, patch_stride, tokens_to_read
 
 # The mean embedding is taken over about this many values, within these numbers of series.

@@ -10,9 +10,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from tsfeat._core.checks import require
-from tsfeat._core.input import is_table
 from tsfeat._core.labels import has_fractions
 from tsfeat._core.state import fitting, restore_state, saved_state
+from tsfeat._core.tables import is_table
 from tsfeat.alt._estimator import ALTTransformer
 from tsfeat.datasets._columns import encode_partly
 from tsfeat.datasets._lookalikes import refuse_lookalikes

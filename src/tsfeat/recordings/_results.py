@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tsfeat._core.input import is_pandas, is_table
+from tsfeat._core.tables import is_pandas, is_table
 from tsfeat.recordings._tables import Readings
 
 _TIME_COLUMNS = {"time", "start", "end"}

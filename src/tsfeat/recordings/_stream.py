@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsfeat._core.input import is_pandas, is_table
 from tsfeat._core.state import fitting, restore_state, saved_state
+from tsfeat._core.tables import is_pandas, is_table
 from tsfeat.datasets._recording import array_reader, has_value
 from tsfeat.datasets._resample import FILTER_REACH, Grid, is_coarse
 from tsfeat.datasets._times import check_unit, is_dated, seconds_since

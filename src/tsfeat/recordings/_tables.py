@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tsfeat._core.checks import require
-from tsfeat._core.input import as_real, is_table, refuse_sparse
+from tsfeat._core.tables import as_real, is_table, refuse_sparse
 from tsfeat.datasets._columns import check_aligned, column, encode, encode_partly
 from tsfeat.datasets._lookalikes import determines
 from tsfeat.datasets._recording import RowReader, table_reader, take

@@ -11,7 +11,7 @@ from scipy.linalg import blas, cho_factor, cho_solve
 from scipy.special import chdtrc, ndtri
 from scipy.stats import false_discovery_control
 
-from tsfeat._core.labels import shuffle_by_class
+from tsfeat._core.folds import shuffle_by_class
 from tsfeat._core.series import Series
 from tsfeat._core.threads import in_parallel, one_blas_thread
 from tsfeat._core.vectors import LANES

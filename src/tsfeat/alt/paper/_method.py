@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from tsfeat._core.checks import require
-from tsfeat._core.labels import stratified_folds
+from tsfeat._core.folds import stratified_folds
 from tsfeat._core.series import Reader
 from tsfeat.alt._digests import digest, look_up
 from tsfeat.alt._scaling import Scaling
