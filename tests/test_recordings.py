@@ -291,7 +291,7 @@ def test_a_step_of_one_never_copies_all_windows():
 
 
 def test_a_class_without_a_window_warns():
-    y = TRAIN["y"].mask(TRAIN.index == 501, "fall")
+    y = TRAIN["y"].mask(TRAIN.index.isin([501, 502]), "fall")
     with pytest.warns(UserWarning, match=r"\['fall'\] at its centre"):
         model = classifier(channels="x").fit(TRAIN, y)
     assert model.predict_proba(NEW).shape == (3000, 3)

@@ -117,7 +117,11 @@ class Recording:
     def codes_at(self, stretch: Stretch, points: np.ndarray) -> np.ndarray:
         """Return the labels at grid points. A label holds until the next reading."""
         assert self.codes is not None
-        return self.codes[points if self.clock is None else self.clock.latest(stretch, points)]
+        return self.codes[self.readings_at(stretch, points)]
+
+    def readings_at(self, stretch: Stretch, points: np.ndarray) -> np.ndarray:
+        """Return the last reading at or before each grid point."""
+        return points if self.clock is None else self.clock.latest(stretch, points)
 
     def windows(
         self, stretch: Stretch, starts: np.ndarray, window: int, n_channels: int

@@ -149,6 +149,12 @@ class Clock:
         when = self.seconds_at(stretch, points) + self.grid.slack
         return np.minimum(self.seconds.searchsorted(when, "right"), stretch.stop) - 1
 
+    def nearest(self, stretch: Stretch, readings: np.ndarray) -> np.ndarray:
+        """Return the grid point nearest to each of a stretch's readings; in a tie, the later."""
+        since = self.seconds[readings] - self.seconds[stretch.start]
+        points = np.floor(since * self.grid.rate + 0.5 + 1e-6).astype(np.intp)
+        return np.minimum(points, stretch.n_points - 1)
+
 
 def is_coarse(times: np.ndarray, rate: float) -> bool:
     """Tell whether readings usually share a timestamp, on a clock too slow for `rate`."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tsfeat._core.checks import check_memory, require, require_choice
+from tsfeat.datasets._events import codes_with_events, find_events, place_events
 from tsfeat.datasets._gather import gather
 from tsfeat.datasets._recording import BLOCK_VALUES, Recording, window_starts
 from tsfeat.datasets._resample import Clock, Stretch
@@ -67,7 +68,8 @@ def segment(
         Leave out windows whose label covers less than this share; 1 keeps only pure ones.
     label_at : {"majority", "center"}
         A window takes its most frequent label (in a tie, the one that sorts first), or that of
-        its time point `window // 2`.
+        its time point `window // 2`. With "center", an event, which labels a single reading,
+        moves to the nearest time point, so `step=1` gives one window for each.
 
     Returns
     -------
@@ -103,8 +105,10 @@ def segment(
     for record in records:
         if record.times is not None and rate is not None:
             record.clock = Clock(record.times, rate, check_max_gap(max_gap))
+    by_center = label_at == "center"
+    events = [find_events(r.codes) if by_center and r.codes is not None else None for r in records]
     chosen = [
-        (i, stretch, *_choose(records[i], stretch, window, step, label_at, min_share))
+        (i, stretch, *_choose(records[i], stretch, events[i], window, step, by_center, min_share))
         for i, stretch in _long_stretches(records, window)
     ]
     total = sum(len(first) for _, _, first, _ in chosen)
@@ -152,14 +156,24 @@ def _long_stretches(records: list[Recording], window: int) -> list[tuple[int, St
 
 
 def _choose(
-    record: Recording, stretch: Stretch, window: int, step: int, label_at: str, min_share: float
+    record: Recording,
+    stretch: Stretch,
+    events: np.ndarray | None,
+    window: int,
+    step: int,
+    by_center: bool,
+    min_share: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the starts of the windows whose label is good enough, and its code for each."""
     first = window_starts(stretch, window, step)
     if record.codes is None:
         return first, np.zeros_like(first)
-    codes = record.codes_at(stretch, np.arange(stretch.n_points))
-    winner, counts = _window_labels(codes, first, window, by_center=label_at == "center")
+    points = np.arange(stretch.n_points)
+    if events is None:
+        codes = record.codes_at(stretch, points)
+    else:
+        codes = codes_with_events(record, stretch, points, place_events(record, stretch, events))
+    winner, counts = _window_labels(codes, first, window, by_center)
     keep = (winner >= 0) & (counts / window >= min_share)
     return first[keep], winner[keep]
 

@@ -145,6 +145,10 @@ class RecordingClassifier(ClassifierMixin, BaseEstimator):
             readings = choose_columns(self, data, y, groups)
             self._remember_columns(readings)
             classes, codes = encode_partly(y, "y")
+            if has_fractions(classes):
+                raise ValueError(
+                    "Unknown label type: y is continuous, but class labels are needed."
+                )
 
             recordings, owners = self._settle_timing(readings, groups)
             for recording in recordings:
@@ -223,8 +227,6 @@ class RecordingClassifier(ClassifierMixin, BaseEstimator):
 
     def _learn(self, windows: TrainingWindows, classes: np.ndarray, owners: np.ndarray) -> None:
         seen = np.unique(windows.codes)
-        if has_fractions(classes):
-            raise ValueError("Unknown label type: y is continuous, but class labels are needed.")
         if len(seen) < 2:
             raise ValueError(
                 f"The windows have only one class, {classes[seen].tolist()[0]!r}. Add readings "

@@ -1,0 +1,65 @@
+"""Labels that mark one reading, such as a heartbeat's, and the grid point that each moves to.
+
+Held until the next reading, as other labels are, they would cover no point or several.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tsfeat.datasets._recording import Recording, runs_of
+from tsfeat.datasets._resample import Stretch
+
+
+class Events(NamedTuple):
+    """The events of one stretch."""
+
+    readings: np.ndarray
+    points: np.ndarray  # the nearest grid point of each; sorted, and may repeat
+    codes: np.ndarray
+
+
+def find_events(codes: np.ndarray) -> np.ndarray:
+    """Return the readings that are events.
+
+    Such a reading's label is not that of its neighbours. Either they have none, or it never lasts
+    longer, as with triggers on a background label. Otherwise it is only a short stretch.
+    """
+    if not len(codes):
+        return np.zeros(0, dtype=np.intp)
+    firsts, lengths = runs_of(codes)
+    labels, brief = codes[firsts], lengths == 1
+    unlabelled = np.r_[True, labels < 0, True]
+    alone = unlabelled[:-2] & unlabelled[2:]
+    # Where the label changes at every reading, there is no background.
+    always_brief = ~np.isin(labels, labels[~brief]) & ~brief.all()
+    return firsts[brief & (labels >= 0) & (alone | always_brief)]
+
+
+def place_events(recording: Recording, stretch: Stretch, readings: np.ndarray) -> Events:
+    """Move those of a recording's events, `readings`, that lie in `stretch` to its grid."""
+    assert recording.codes is not None
+    readings = readings[slice(*readings.searchsorted((stretch.start, stretch.stop)))]
+    codes, clock = recording.codes[readings], recording.clock
+    if clock is None:
+        return Events(readings, readings, codes)
+    points = clock.nearest(stretch, readings)
+    if len(clashes := np.flatnonzero((points[1:] == points[:-1]) & (codes[1:] != codes[:-1]))):
+        a, b = clock.times[readings[clashes[0] : clashes[0] + 2]]
+        raise ValueError(
+            f"Two events of {recording.name}, at times {a} and {b}, have different labels but fall "
+            f"on one time point at rate={clock.grid.rate:g}. Raise rate, or remove one label."
+        )
+    return Events(readings, points, codes)
+
+
+def codes_with_events(
+    recording: Recording, stretch: Stretch, points: np.ndarray, events: Events
+) -> np.ndarray:
+    """Return the labels at grid points, with each event's at its own point alone."""
+    codes = recording.codes_at(stretch, points)
+    if len(events.readings):
+        codes[np.isin(recording.readings_at(stretch, points), events.readings)] = -1
+        marked = np.isin(points, events.points)
+        codes[marked] = events.codes[events.points.searchsorted(points[marked])]
+    return codes
