@@ -76,8 +76,9 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, ALTBase):
         Moves `predict` and the probabilities, not the votes.
     n_jobs : int or None
         Threads; -1 is one per core. The result does not depend on it.
-    device : "cpu", "cuda" or "cuda:<index>"
-        Where series meet laws. A model fitted on a GPU uses the CPU where there is none.
+    device : str
+        Where series meet laws: `"cpu"`, `"cuda"` or `"cuda:<index>"`. A model fitted on a GPU uses
+        the CPU where there is none.
     random_state : int, numpy generator or None
         Seed.
     verbose : int

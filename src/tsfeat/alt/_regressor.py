@@ -31,8 +31,20 @@ class ALTRegressor(RegressorMixin, ALTBase):
 
     Parameters
     ----------
-    windows, families, max_laws, n_jobs, device, random_state, verbose
-        As in `ALTTransformer`, but `max_laws="auto"` stands for twice as many laws.
+    windows : "auto" or list of (r, l, k)
+        Span, law length and stride, as in `ALTTransformer`.
+    families : "auto" or list of str
+        The descriptions to choose among, as in `ALTTransformer`.
+    max_laws : "auto" or int
+        A total budget. `"auto"` stands for twice as many laws as in `ALTTransformer`.
+    n_jobs : int or None
+        Threads; -1 is one per core.
+    device : str
+        `"cpu"`, `"cuda"` or `"cuda:<index>"`.
+    random_state : int, numpy generator or None
+        Seed.
+    verbose : int
+        1 shows a progress bar.
 
     Attributes
     ----------

@@ -85,7 +85,8 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         optimiser and its schedule start afresh. If the data lacks some classes, only the head is
         trained, in a way that keeps them.
     device : str
-        "cpu", "cuda" or "cuda:<index>". A fitted model uses the CPU if that GPU cannot be used.
+        `"cpu"`, `"cuda"` or `"cuda:<index>"`. A fitted model uses the CPU if that GPU cannot be
+        used.
     random_state : int, numpy generator or None
         Seeds the weights, the split, the batches and dropout.
     verbose : int

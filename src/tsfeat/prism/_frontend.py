@@ -53,8 +53,22 @@ class PRISM(nn.Module):
     ----------
     n_channels : int
         Channels in the input. Each has its own weights.
-    kernel_sizes, n_filters, patch_size, embed_dim, symmetric, mix_channels, dropout, batch_norm
-        As in `tsfeat.PRISMClassifier`.
+    kernel_sizes : sequence of odd int
+        The filters' lengths, as in `tsfeat.PRISMClassifier`.
+    n_filters : int
+        Filters of each length, for each channel.
+    patch_size : int
+        Time points per token. Patches overlap by half.
+    embed_dim : int
+        Values in a token.
+    symmetric : bool
+        Mirror each filter about its centre.
+    mix_channels : bool
+        Learn a mix of the channels for each filter. Not in the paper.
+    dropout : float
+        Share of each token's values dropped in training.
+    batch_norm : bool
+        Apply BatchNorm before the ReLU.
     pool : bool
         Return the mean over tokens, or else every token.
     fused : bool
