@@ -242,6 +242,14 @@ def test_prism_learns_on_a_card_what_it_learns_on_the_cpu(card, X, kept, monkeyp
     assert_allclose(model.predict_proba(X), expected, atol=1e-4)
 
 
+def test_prism_whitens_one_channel_on_a_card(card):
+    found, expected = (
+        prism(max_epochs=1, device=device).fit(X[:, :1], y).predict_proba(X[:, :1])
+        for device in ("cuda", "cpu")
+    )
+    assert_allclose(found, expected, atol=1e-4)
+
+
 def test_prism_goes_on_training_on_a_card(card, monkeypatch):
     monkeypatch.setattr("tsfeat.prism._memory._FREELY_PADDED_VALUES", 0)
     callbacks = [EpochScoring("accuracy", on_train=True, name="hits"), GradientNormClipping(1)]

@@ -9,17 +9,21 @@ import numpy as np
 import pytest
 import torch
 from estimators import prism
+from scipy.linalg import toeplitz
+from scipy.signal import lfilter
 from sklearn.metrics import recall_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn_checks import EXTRA_CHECKS
 from skorch.callbacks import Callback, EarlyStopping, EpochScoring
 
 from tsfeat import PRISMClassifier
+from tsfeat._core.series import Reader, Series
 from tsfeat.datasets import make_series
 from tsfeat.prism import PRISM, _memory
 from tsfeat.prism._layers import TokenSampler
 from tsfeat.prism._runtime import alone, kernel_team
 from tsfeat.prism._selection import hold_out
+from tsfeat.prism._start import patch_whitening
 
 SMALL = {"kernel_sizes": (3, 9), "n_filters": 2, "embed_dim": 16}
 
@@ -408,7 +412,8 @@ def test_the_default_samples_long_series_and_the_papers_protocol_does_not():
 def test_a_brief_event_is_learned_from_a_sample_of_the_tokens():
     X, y = np.random.default_rng(0).normal(size=(200, 400)), np.arange(200) % 2
     X[y == 1, -50:] += 4 * np.sin(np.arange(50))
-    assert prism(max_tokens=12).fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.95
+    model = prism(max_tokens=12, max_epochs=40).fit(X[:100], y[:100])
+    assert model.score(X[100:], y[100:]) > 0.95
 
 
 @pytest.fixture
@@ -450,3 +455,53 @@ def test_torchs_own_threads_rest_while_ours_work(set_threads):
         assert other.submit(count_alone).result() == {"1"}
         assert other.submit(count_torch_threads).result() == {"2"}
     assert count_torch_threads() == {"2"}
+
+
+def test_whitening_follows_the_covariance_of_a_patch():
+    noise = np.random.default_rng(0).normal(size=(200, 2, 2000))
+    noise[:, 0] = lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], noise[:, 0])
+    noise[::2, :, 1000:] = np.nan
+    series = Series(noise, np.tile([1000, 2000], 100))
+    found = patch_whitening(series, Reader(np.zeros(2), np.ones(2), 100.0), 4)
+    for whitening, covariance in zip(
+        found, [toeplitz(0.9 ** np.arange(4)), np.eye(4)], strict=True
+    ):
+        product = whitening @ (covariance + 0.03 * np.eye(4)) @ whitening
+        np.testing.assert_allclose(product, np.eye(4), atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("n_channels", "length", "options", "whitens"),
+    [
+        (1, 48, {}, True),
+        (1, 3, {}, True),
+        (1, 48, {"validation_fraction": 0.2, "batch_norm": True}, True),
+        (1, 48, {"standardize": False}, False),
+        (2, 48, {}, False),
+    ],
+)
+def test_the_fitted_model_is_the_trained_one_whitened_or_not(n_channels, length, options, whitens):
+    X, y = make_series(60, n_channels, 48, random_state=0)
+    X, trained = X[..., :length], []
+
+    class Keep(Callback):
+        def on_train_end(self, net, **_):
+            trained.append(copy.deepcopy(net.module_).eval())
+
+    model = prism(**options, max_epochs=3, callbacks=[Keep()]).fit(X, y)
+    assert (trained[0].front.whitening is not None) == whitens
+    x = torch.tensor((X - model.center_[:, None]) / model.scale_[:, None], dtype=torch.float32)
+    np.testing.assert_allclose(model.decision_function(X), trained[0](x).detach(), atol=1e-4)
+    model.set_params(warm_start=True).fit(X, y)
+    assert trained[1].front.whitening is None
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_filters_for_one_channel_start_as_band_passes(symmetric):
+    settings = {"kernel_sizes": (41, 1, 21), "n_filters": 4, "symmetric": symmetric}
+    model = prism(**settings, max_epochs=1, learning_rate=1e-9).fit(X[:, :1], y)
+    spectra = np.abs(np.fft.rfft(model.filters_[0], 4096))
+    for size, bank in [(41, spectra[:4]), (21, spectra[8:])]:
+        cycles = bank.argmax(axis=1) / 4096 * size
+        np.testing.assert_allclose(cycles, [0.5, 1.5, 2.5, 3.5], atol=0.6)
+        assert bank[:, 6 * 4096 // size :].max() < 0.1 * bank.max()

@@ -53,7 +53,8 @@ class PRISMClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     mix_channels : bool
         Learn a mix of the channels for each filter, to see how they relate. Not in the paper.
     standardize : bool
-        Scale each channel by its training mean and deviation.
+        Scale each channel by its training mean and deviation. With one channel, a new network also
+        starts from band-pass filters and trains on whitened patches. None of this is in the paper.
     dropout : float
         Share of each token's values, and of the head's hidden units, dropped in training.
     batch_norm : bool

@@ -91,6 +91,7 @@ class PRISM(nn.Module):
     tap_support: Tensor
     running_mean: Tensor
     running_var: Tensor
+    whitening: Tensor | None
 
     def __init__(
         self,
@@ -129,6 +130,7 @@ class PRISM(nn.Module):
         self.free_taps = nn.Parameter(torch.cat([taps.detach() for taps in free], dim=1))
 
         self.depthwise = uniform((C, F, patch_size), patch_size, generator)
+        self.register_buffer("whitening", None)  # (C, patch, patch), while `PRISMClassifier` trains
         self.depthwise_bias = uniform((C, F), patch_size, generator)
         self.pointwise = uniform((C, F, D), F, generator)
         self.pointwise_bias = uniform((C, D), F, generator)
@@ -181,13 +183,22 @@ class PRISM(nn.Module):
         p = self.patch_size
         # taps[j] = sum_i depthwise[i] * filter[j - i]. Reading the padded outer product back in
         # rows that are one shorter shifts row i by i places.
-        rows = self.depthwise[..., None] * pad(self.filters(), (0, p))[:, :, None]
+        rows = self._patch_kernel()[..., None] * pad(self.filters(), (0, p))[:, :, None]
         taps = rows.flatten(2)[..., :-p].unflatten(2, (p, -1)).sum(2)
         shift: Tensor = self.depthwise_bias
         if self.mix is not None:
             shift = torch.einsum("foc,cf->of", self.mix, shift)
         bias = self.pointwise_bias + (shift[:, None] @ self.pointwise)[:, 0]
         return Folded(taps.mT.contiguous(), self.pointwise, bias)
+
+    def _patch_kernel(self) -> Tensor:
+        return self.depthwise if self.whitening is None else self.depthwise @ self.whitening
+
+    @torch.no_grad()
+    def absorb_whitening(self) -> None:
+        """Move it into the depthwise kernel: the output stays, and the network is the paper's."""
+        self.depthwise.copy_(self._patch_kernel())
+        self.whitening = None
 
     def count_tokens(self, lengths: Tensor) -> Tensor:
         """Return the number of tokens in series of these lengths."""

@@ -42,6 +42,7 @@ class Recipe(NamedTuple):
     label_smoothing: float
     dropout: float
     random_shift: bool
+    standardize: bool
     max_tokens: int | str | None
     validation_fraction: float | None
     callbacks: list[Any]

@@ -120,6 +120,7 @@ def read_recipe(prism: "PRISMClassifier") -> Recipe:
         label_smoothing=float(prism.label_smoothing),
         dropout=float(prism.dropout),
         random_shift=bool(prism.random_shift),
+        standardize=bool(prism.standardize),
         max_tokens=prism.max_tokens,
         validation_fraction=prism.validation_fraction,
         callbacks=list(prism.callbacks or []),

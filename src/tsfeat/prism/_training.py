@@ -23,9 +23,10 @@ from tsfeat.prism._records import Architecture, Model, Recipe, Trained, Training
 from tsfeat.prism._rehearsal import Rehearsal, head_only_rate
 from tsfeat.prism._runtime import kernel_team
 from tsfeat.prism._settings import PAPER_LEARNING_RATE, patch_stride, tokens_to_read
+from tsfeat.prism._start import start_from_bands
 
-# The mean embedding is taken over about this many values, within these numbers of series.
-_SAMPLE_VALUES, _SAMPLE_SERIES = 2**24, (8, 512)
+# The mean embedding and the whitening each read about this many values, of this many series.
+_EMBEDDING_VALUES, _WHITENING_VALUES, _SAMPLE_SERIES = 2**24, 2**20, (8, 512)
 # A training set up to this size is standardised once, and a larger one batch by batch.
 _CPU_COPY_BYTES = 2**26
 
@@ -51,8 +52,12 @@ def train(
             rehearsal = Rehearsal(network, start.mean_embedding, absent, generator)
             network.train_only_head()
             recipe = recipe._replace(learning_rate=head_only_rate(network, recipe.learning_rate))
+    elif recipe.standardize and shape.n_channels == 1:
+        sample = _sample(data.series, _WHITENING_VALUES, rng)
+        start_from_bands(network.front, shape, sample, reader, rng)
 
     history = _run_epochs(network, shape, reader, data, recipe, rehearsal, rng)
+    network.front.absorb_whitening()
     weights = network.arrays()
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise ValueError(DIVERGED)
@@ -152,7 +157,11 @@ def _as_builtins(epoch: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _sample(series: Series, n_values: int, rng: np.random.Generator) -> Series:
+    size = np.clip(n_values // (series.n_channels * series.lengths.max()), *_SAMPLE_SERIES)
+    return series.take(rng.permutation(len(series))[:size])
+
+
 def _mean_embedding(predictor: Predictor, series: Series, rng: np.random.Generator) -> np.ndarray:
-    size = np.clip(_SAMPLE_VALUES // (series.n_channels * series.lengths.max()), *_SAMPLE_SERIES)
-    sample = series.take(rng.permutation(len(series))[:size])
+    sample = _sample(series, _EMBEDDING_VALUES, rng)
     return predictor.run(sample, embed=True).mean(axis=0).reshape(series.n_channels, -1)
