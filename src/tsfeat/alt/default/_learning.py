@@ -27,7 +27,6 @@ _SHORT_TAPS, _SHORT_SHARE = 3, 0.4
 # In shorter series a family has nothing to describe, so "auto" leaves it out.
 _SHORTEST = {"laws": 1, "shape": 4, "envelope": 16, "spectrum": 16, "covariance": 8}
 
-_ENVELOPE_STRIDE = 2  # at least: the envelope is smooth already
 _MANY_SERIES = 1000  # so many average out the noise of counting at half as many positions
 _FEWEST_CELLS = 20  # pairs of a group and a class
 _AUTO_BANKS = 256
@@ -82,8 +81,6 @@ def learn_families(
             n_short = int(_SHORT_SHARE * n_panels)
             short = spread_over(rungs(_SHORT_TAPS), n_short)
             panels = np.vstack([spread_over(windows, n_panels - n_short), short])
-        if name == "envelope" and settings.windows is None:
-            panels[:, 2] = np.maximum(panels[:, 2], _ENVELOPE_STRIDE)
         read, codes = partial(_read_signal, name, reader), training.codes[rows]
         families.append(
             draw_banks(name, series, read, rows, codes, panels, size, live, useful, rng, threads)
