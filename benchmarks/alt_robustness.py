@@ -22,7 +22,11 @@ def add_noise(X, like, kind, rng):
 
 
 def leak(paths):
-    """Cross-validation on the training votes, above the same on votes that never saw a label."""
+    """Cross-validation on the training votes, above two kinds of chance.
+
+    One is always guessing the largest class. The other, the same score with labels that the votes
+    never saw, is often lower, since a fold that is rich in a class leaves less of it to train on.
+    """
     paper = {"statistics": ["mean-mean", "p5-mean"]}
     settings = {
         "default": {},
@@ -31,10 +35,10 @@ def leak(paths):
         "default, 60 noise channels added": {},
     }
     sets = [data for data in map(load, paths) if 150 <= len(data[1]) <= 1000]
-    header(f"shuffled labels, {len(sets)} sets", "mean above chance", "worst set")
+    header(f"shuffled labels, {len(sets)} sets", "above guessing", "worst", "above unseen", "worst")
     for name, setting in settings.items():
-        excess = np.empty((len(sets), 10))
-        for i, seed in np.ndindex(excess.shape):
+        excess = np.empty((len(sets), 10, 2))
+        for i, seed in np.ndindex(excess.shape[:2]):
             X, y = sets[i][:2]
             rng, folds = np.random.default_rng(seed), KFold(5, shuffle=True, random_state=seed)
             X = add_noise(X, X, "white", rng) if "noise" in name else X
@@ -44,8 +48,10 @@ def leak(paths):
                 cross_val_score(SVC(), votes, labels, cv=folds).mean()
                 for labels in (y, rng.permutation(y))
             )
-            excess[i, seed] = found - chance
-        row(name, excess.mean(), excess.mean(axis=1).max())
+            guess = np.unique(y, return_counts=True)[1].max() / len(y)
+            excess[i, seed] = found - guess, found - chance
+        by_set = excess.mean(axis=1)
+        row(name, *np.column_stack([by_set.mean(axis=0), by_set.max(axis=0)]).ravel())
 
 
 def rare(paths):

@@ -89,6 +89,13 @@ def test_same_seed_same_result_for_any_n_jobs_and_no_global_change(method, outpu
     assert capsys.readouterr() == ("", "")
 
 
+def test_a_large_fit_is_the_same_for_any_n_jobs():
+    X, y = make_series(1100, 2, 24, noise=1, random_state=0)
+    one, three = (ALTTransformer(n_jobs=n, random_state=0) for n in (1, 3))
+    assert_array_equal(one.fit_transform(X, y), three.fit_transform(X, y))
+    assert_array_equal(one.decision_function(X[:50] + 0.1), three.decision_function(X[:50] + 0.1))
+
+
 def test_verbose_shows_a_bar(capsys):
     ALTTransformer(verbose=1).fit(*make_series(20, random_state=0))
     assert "100%" in capsys.readouterr().err

@@ -59,6 +59,20 @@ def test_events_on_one_point_share_a_window_unless_their_labels_differ():
             centres(marks(pair, ["N", "V"]), 100)
 
 
+def test_one_longer_trigger_does_not_cost_the_others():
+    labels = marks(BEATS, "stim", background="rest")
+    labels[BEATS[3] + 1] = "stim"
+    when, y = centres(labels, 100)
+    gaps = np.abs(when[y == "stim", None] - T[np.delete(BEATS, 3)])
+    assert_array_equal((gaps <= 0.005 + 1e-9).sum(axis=0), 1)
+
+
+def test_a_state_on_every_second_row_may_change_within_a_grid_step():
+    when, y = centres(marks(np.arange(0, 3600, 2), np.repeat(["sit", "walk"], [901, 899])), 50)
+    assert_allclose(np.diff(when), 1 / 50)
+    assert set(y[when < 4.99]) == {"sit"} and set(y[when > 5.01]) == {"walk"}
+
+
 @pytest.mark.parametrize("rate", [100, 500])
 def test_stretches_hold_until_the_next_reading_however_short(rate):
     labels = np.random.default_rng(0).integers(0, 3, len(T))

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
+from tsfeat._core import checks
 from tsfeat.alt.readout import Block, Problem, Trial, _choosing, _fitting, _parts, fit_readout, thin
 
 
@@ -45,13 +46,14 @@ def redundant_problem(n=900, d=800):
     return x, blocks, targets, weights / weights.mean(), rng.permutation(n) % 3
 
 
-@pytest.mark.parametrize(("steps", "least", "most"), [(2, 0.01, 0.15), (25, 0, 0.002)])
-def test_the_parts_of_a_redundant_block_lead_to_its_ridge(steps, least, most, monkeypatch):
+@pytest.mark.parametrize(("steps", "most"), [(2, 0.15), (25, 0.002)])
+def test_the_parts_of_a_redundant_block_lead_to_its_ridge(steps, most, monkeypatch):
     monkeypatch.setattr(_choosing, "_PENALTIES", (1.0,))
-    monkeypatch.setattr(_parts, "STEPS", steps)
+    monkeypatch.setattr(_parts, "count_steps", lambda _: steps)
     monkeypatch.setattr(_parts, "_PIECE_VALUES", 800 * 700)
     x, _, targets, weights, fold = arguments = redundant_problem()
     found = solve(*arguments, np.arange(0, 900, 3) + np.arange(300) % 3)
+    assert not _fitting._is_for_kernel(arguments[1][0], 900, 3, 3)
     assert_allclose(found.fitted, x @ found.coef.T + found.intercept, atol=1e-3)
     ridge = Ridge(alpha=np.trace(np.cov(x.T, aweights=weights, ddof=0)))
     pairs = [(found.fitted, ridge.fit(x, targets, weights).predict(x))]
@@ -59,7 +61,7 @@ def test_the_parts_of_a_redundant_block_lead_to_its_ridge(steps, least, most, mo
         ridge.fit(x[~out], targets[~out], weights[~out])
         pairs.append((found.held_out[out], ridge.predict(x[out])))
     for scores, exact in pairs:
-        assert least < np.sqrt(np.mean((scores - exact) ** 2)) < most
+        assert np.sqrt(np.mean((scores - exact) ** 2)) < most
 
 
 def test_the_parts_held_out_scores_have_not_seen_their_targets(monkeypatch):
@@ -104,6 +106,22 @@ def test_a_sparse_block_finds_its_few_features_and_does_not_leak():
     assert np.mean(np.sign(before.held_out) == targets) < 0.6 < np.mean(before.fitted * targets > 0)
     x[:, 7] += 2 * targets[:, 0]
     assert np.mean(np.sign(solve(x, *arguments).held_out) == targets) > 0.93
+
+
+def test_a_sparse_block_survives_a_sample_from_one_fold(monkeypatch):
+    monkeypatch.setattr(_parts, "_EMPHASIS_ROWS", 50)
+    rng = np.random.default_rng(0)
+    x, fold = rng.normal(size=(2000, 20)), 1 * (np.arange(2000) == 0)
+    found = solve(x, [Block("x", slice(0, 20), sparse=True)], x[:, :1], np.ones(2000), fold)
+    assert_allclose(found.fitted, x[:, :1], atol=0.05)
+    assert np.isfinite(found.held_out).all()
+
+
+def test_the_size_check_counts_only_the_features_that_a_sparse_block_keeps(monkeypatch):
+    monkeypatch.setattr(checks, "_container_limits", lambda: [2**30])
+    _fitting.check_size(20, [Block("x", slice(0, 6000), sparse=True)], 3)
+    with pytest.raises(ValueError, match="Lower max_laws"):
+        _fitting.check_size(20_000, [Block("x", slice(0, 6000))], 3)
 
 
 def test_thinning_keeps_heavy_rows_and_the_weighted_mean():

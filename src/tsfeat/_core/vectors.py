@@ -23,7 +23,7 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
-# numba keeps a cache for each set of features. No result depends on the width.
+# numba keeps a cache for each set of features. No feature depends on the width.
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 WIDTH = LANES if "+avx512f" in _FEATURES else LANES // 2
 _I32 = ir.IntType(32)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from tsfeat.alt._folds import vote_folds
 from tsfeat.alt._method import Method
 from tsfeat.alt._model import Model, run_model
 from tsfeat.alt._training import Settings, TrainingSet
-from tsfeat.alt.readout import PASSES, Problem
+from tsfeat.alt.readout import Problem, count_steps
 
 Progress = Callable[[float], object] | None
 
@@ -31,15 +32,17 @@ class TrainingFeatures:
     kept: np.ndarray | None
 
     def problem(self, targets: np.ndarray, weights: np.ndarray, fold: np.ndarray) -> Problem:
-        blocks = self.model.method.blocks
-        return Problem(self, blocks, targets, weights, fold, self.settings.n_workers)
+        features = partial(self._features, n_passes=1 + count_steps(targets.shape[1]))
+        return Problem(
+            features, self.model.method.blocks, targets, weights, fold, self.settings.n_workers
+        )
 
-    def __call__(self, rows: np.ndarray | slice) -> np.ndarray:
+    def _features(self, rows: np.ndarray | slice, n_passes: int) -> np.ndarray:
         if self.kept is not None:
             return self.kept[rows]
         rows = np.arange(*rows.indices(len(self.series))) if isinstance(rows, slice) else rows
         if self.progress:
-            self.progress(len(rows) / PASSES)
+            self.progress(len(rows) / n_passes)
         workers, device = self.settings.n_workers, self.settings.device
         return run_model(self.model, self.series, workers, device, rows=rows)
 

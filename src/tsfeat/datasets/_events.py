@@ -10,6 +10,9 @@ import numpy as np
 from tsfeat.datasets._recording import Recording, runs_of
 from tsfeat.datasets._resample import Stretch
 
+_RARE_SHARE = 0.05  # of a recording's readings
+_FEWEST_FOR_STATE = 10  # labels, before their spacing says anything
+
 
 class Events(NamedTuple):
     """The events of one stretch."""
@@ -22,7 +25,7 @@ class Events(NamedTuple):
 def find_events(codes: np.ndarray) -> np.ndarray:
     """Return the readings that are events.
 
-    Such a reading's label is not that of its neighbours. Either they have none, or it never lasts
+    Such a reading's label is not that of its neighbours. Either they have none, or it seldom lasts
     longer, as with triggers on a background label. Otherwise it is only a short stretch.
     """
     if not len(codes):
@@ -31,9 +34,12 @@ def find_events(codes: np.ndarray) -> np.ndarray:
     labels, brief = codes[firsts], lengths == 1
     unlabelled = np.r_[True, labels < 0, True]
     alone = unlabelled[:-2] & unlabelled[2:]
+    n_runs, n_brief, n_readings = (np.bincount(labels + 1, w) for w in (None, brief, lengths))
+    # A label that flickers is mostly brief too, but it is not rare.
+    is_trigger = (2 * n_brief > n_runs) & (n_readings <= _RARE_SHARE * len(codes))
     # Where the label changes at every reading, there is no background.
-    always_brief = ~np.isin(labels, labels[~brief]) & ~brief.all()
-    return firsts[brief & (labels >= 0) & (alone | always_brief)]
+    is_trigger |= (n_brief == n_runs) & ~brief.all()
+    return firsts[brief & (labels >= 0) & (alone | is_trigger[labels + 1])]
 
 
 def place_events(recording: Recording, stretch: Stretch, readings: np.ndarray) -> Events:
@@ -44,7 +50,10 @@ def place_events(recording: Recording, stretch: Stretch, readings: np.ndarray) -
     if clock is None:
         return Events(readings, readings, codes)
     points = clock.nearest(stretch, readings)
-    if len(clashes := np.flatnonzero((points[1:] == points[:-1]) & (codes[1:] != codes[:-1]))):
+    clashes = np.flatnonzero((points[1:] == points[:-1]) & (codes[1:] != codes[:-1]))
+    # Labels about as dense as the grid are a state that only some rows give, as in merged tables.
+    is_state = len(points) > _FEWEST_FOR_STATE and np.median(np.diff(points)) <= 2
+    if len(clashes) and not is_state:
         a, b = clock.times[readings[clashes[0] : clashes[0] + 2]]
         raise ValueError(
             f"Two events of {recording.name}, at times {a} and {b}, have different labels but fall "

@@ -38,9 +38,9 @@ RELATIONS = 4  # per bank; each is two laws, one of either sign, for the price o
 LAWS = 2 * RELATIONS
 PANEL = LAWS * LANES  # laws per panel
 RUN = 32  # positions whose responses wait in the first-level cache
-_HALF = RELATIONS * LANES
-_WORST = _HALF + LANES  # an entry has the responses, the largest in size, and its negative
-_ENTRY = _WORST + LANES
+_HALF = RELATIONS * LANES  # of a panel: from a law to its negative
+# A position's entry among the responses: the relations', the largest in size, and its negative
+_AT_BEST, _AT_WORST, _ENTRY = _HALF, _HALF + LANES, _HALF + 2 * LANES
 
 
 @inline
@@ -82,8 +82,8 @@ def _respond(
 def _note(responses: np.ndarray, at: int, v: Any) -> None:
     store(responses, at, v)
     best = minimum(max_of_rows(absolute(v)), np.inf)  # turns NaN into what no response equals
-    store(responses, at + _HALF, best)
-    store(responses, at + _WORST, 0 - best)
+    store(responses, at + _AT_BEST, best)
+    store(responses, at + _AT_WORST, 0 - best)
 
 
 @inline
@@ -106,8 +106,8 @@ def _tally(
         wins = losses = full_narrow(np.int32(0), 2)
         won = lost = full_narrow(np.float32(0), 2)
         for at in range(0, n * _ENTRY, _ENTRY):
-            v, best = load_narrow(responses, at + row, 2), load_narrow(responses, at + _HALF, 1)
-            worst = load_narrow(responses, at + _WORST, 1)
+            v, best = load_narrow(responses, at + row, 2), load_narrow(responses, at + _AT_BEST, 1)
+            worst = load_narrow(responses, at + _AT_WORST, 1)
             is_top, is_bottom = same_bits(v, best), same_bits(v, worst)
             wins, losses = count_where(is_top, wins), count_where(is_bottom, losses)
             won, lost = won + keep_where(is_top, best), lost + keep_where(is_bottom, best)

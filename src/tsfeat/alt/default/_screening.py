@@ -13,7 +13,7 @@ from scipy.stats import false_discovery_control
 
 from tsfeat._core.folds import shuffle_by_class
 from tsfeat._core.series import Series
-from tsfeat._core.threads import in_parallel, one_blas_thread
+from tsfeat._core.threads import on_threads, one_blas_thread
 from tsfeat._core.vectors import LANES
 from tsfeat.alt._scaling import Scaling
 from tsfeat.alt._windows import spread_over
@@ -64,7 +64,7 @@ def useful_channels(
     common = (banks, sample.lengths, np.bincount(cell), same)
     jobs = ((np.ascontiguousarray(z[:, c : c + 1]), *common) for c in range(len(live)))
     p = np.ones(len(live))
-    for c, value in enumerate(in_parallel(_test_channel, jobs, n_workers)):
+    for c, value in enumerate(on_threads(_test_channel, jobs, n_workers)):
         p[c] = value
         if np.mean(p < 1e-4) > 0.5:  # most are clearly useful, so the rest can do little harm
             return live

@@ -72,6 +72,7 @@ def _fill_view(
 
 @inline
 def geometry(grid: np.ndarray, g: int) -> tuple[int, int, int, int, int, int]:
+    """Return panel g's `l, step, stride, gap, hop, tile`; see `_panels.make_grid`."""
     return grid[g, 0], grid[g, 1], grid[g, 2], grid[g, 4], grid[g, 5], grid[g, 6]
 
 
@@ -90,8 +91,9 @@ def fill_tile(
 ) -> int:
     """Fill `view` for the `n` positions from `begin`, and return the time of its first point."""
     l, step, stride, gap, hop, _ = geometry(grid, g)
+    spacing = grid[g, 3]
     start, n_points = begin * stride - (l - 1) * step // 2, (n - 1) * hop + (l - 1) * gap + 1
-    _fill_view(table, length, sources, mix, g, start, grid[g, 3], step, n_points, smooth, view)
+    _fill_view(table, length, sources, mix, g, start, spacing, step, n_points, smooth, view)
     return start
 
 

@@ -2,12 +2,11 @@
 
 from tsfeat.alt.readout._calibration import calibrate
 from tsfeat.alt.readout._fitting import Solution, check_size, fit_readout, fit_with_shares
-from tsfeat.alt.readout._parts import PASSES
+from tsfeat.alt.readout._parts import count_steps
 from tsfeat.alt.readout._problem import Block, Problem, Trial, thin
 from tsfeat.alt.readout._scores import Calibration, Readout
 
 __all__ = [
-    "PASSES",
     "Block",
     "Calibration",
     "Problem",
@@ -16,6 +15,7 @@ __all__ = [
     "Trial",
     "calibrate",
     "check_size",
+    "count_steps",
     "fit_readout",
     "fit_with_shares",
     "thin",

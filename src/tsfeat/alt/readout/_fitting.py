@@ -8,9 +8,11 @@ from tsfeat._core.checks import check_memory
 from tsfeat._core.threads import Team, one_blas_thread
 from tsfeat.alt.readout._choosing import Choice, choose, uses_kernel
 from tsfeat.alt.readout._kernel import KernelRidge
-from tsfeat.alt.readout._parts import STEPS, fit_by_parts, part_width
+from tsfeat.alt.readout._moments import CHOSEN
+from tsfeat.alt.readout._parts import count_steps, fit_by_parts, part_width
 from tsfeat.alt.readout._problem import Block, BlockFit, Problem, Trial, split
 
+_FOLDS = 5  # as the estimates of memory assume
 _EXACT_ROWS = 700  # up to here the exact solution is cheap, whatever the block
 _SHARPENED_ROWS = 300  # with more, a second solve is dear, and a ridge finds the features itself
 
@@ -26,14 +28,20 @@ class Solution:
 
 
 def check_size(n: int, blocks: list[Block], n_targets: int) -> None:
+    n_fits = _FOLDS + 1
+
     def held(block: Block) -> int:
-        if _is_for_kernel(block, n, 5, n_targets):
-            return 2 * n * block.width + 2 * n * n
-        return block.width * (12 * part_width(block, n) + 60 * n_targets) + 6 * n * n_targets
+        """Count float32 values."""
+        if _is_for_kernel(block, n, _FOLDS, n_targets):
+            return 3 * n * block.width + 2 * n * n  # raw, centred and sharpened; kernel and factor
+        width = min(block.width, n_fits * CHOSEN) if block.sparse else block.width
+        moments_and_factors = 2 * n_fits * width * min(width, part_width(block, n))
+        descent = 10 * n_fits * block.width * n_targets  # five arrays, in double precision
+        return moments_and_factors + descent + 6 * n * n_targets  # and the scores, as they move
 
     d = sum(block.width for block in blocks)
     check_memory(
-        4.0 * sum(map(held, blocks)) + 80.0 * n * n_targets,
+        4.0 * sum(map(held, blocks)) + 80.0 * n * n_targets,  # ten float64 copies of the scores
         f"The read-out for {n:,} series, {d:,} features and {n_targets:,} classes or targets",
         "Lower max_laws, or fit on fewer series.",
     )
@@ -70,7 +78,8 @@ def _solve(
     folds = split(problem.fold)
     few = [c for c in choices if c.solver or _is_for_kernel(c.block, n, len(folds), n_targets)]
     rest = [choice for choice in choices if choice not in few]
-    fits = list(team.map(_fit_by_kernel, [(problem, choice, folds) for choice in few]))
+    x = problem.features(slice(None)) if any(choice.solver is None for choice in few) else None
+    fits = list(team.map(_fit_by_kernel, [(problem, x, choice, folds) for choice in few]))
     if rest:
         fits += fit_by_parts(problem, [(c.block, c.penalty) for c in rest], team, rng)
 
@@ -82,22 +91,28 @@ def _solve(
         intercept += share * fit.intercept
         fitted += share * fit.fitted
         held_out += share * fit.held_out
+    if not np.isfinite(coef).all():
+        raise FloatingPointError("The read-out overflowed. Use less extreme sample weights.")
     return Solution(coef, intercept, shares, fitted, held_out)
 
 
 def _is_for_kernel(block: Block, n: int, n_folds: int, n_targets: int) -> bool:
     """Whether the kernel takes fewer multiplications than both the moments and their parts."""
     d, width, n_fits = block.width, part_width(block, n), n_folds + 1
-    by_parts = d * (n * (width + 4 * STEPS * n_fits * n_targets) + n_fits * width**2)
+    by_parts = d * (
+        n * (width + 4 * count_steps(n_targets) * n_fits * n_targets) + n_fits * width**2
+    )
     is_dear = n > _EXACT_ROWS and width < d and by_parts < n * n * (d + n)
     return uses_kernel(block, n, n_folds) and not is_dear
 
 
-def _fit_by_kernel(problem: Problem, choice: Choice, folds: list[np.ndarray]) -> BlockFit:
+def _fit_by_kernel(
+    problem: Problem, features: np.ndarray | None, choice: Choice, folds: list[np.ndarray]
+) -> BlockFit:
     solver, penalty = choice.solver, choice.penalty
     if solver is None:
-        x = problem.features(slice(None))[:, choice.block.columns]
-        solver = KernelRidge(x, problem.targets, problem.weights)
+        assert features is not None
+        solver = KernelRidge(features[:, choice.block.columns], problem.targets, problem.weights)
     n, n_targets = problem.targets.shape  # a lone target tends to rest on a few features
     sharpen = choice.solver is not None and (n <= _SHARPENED_ROWS or n_targets == 1)
     coef, intercept = (solver.sharpened_coefficients if sharpen else solver.coefficients)(penalty)

@@ -7,7 +7,7 @@ from scipy.linalg import blas
 
 from tsfeat.alt.readout._algebra import absolute_penalty, add_moments, factorise, product, solve
 
-_CHOSEN = 128  # features of a sparse block that one fit keeps
+CHOSEN = 128  # features of a sparse block that one fit keeps
 
 
 class System(NamedTuple):
@@ -99,9 +99,9 @@ def emphasise(
         crosses, squares, sums = (a[[0, 0]] for a in (crosses, squares, sums))
     else:
         crosses, squares, sums = (a.sum(axis=0) - a for a in (crosses, squares, sums))
-    count = sums[..., -1]
+    count = np.maximum(sums[..., -1], 1e-12)  # a sample may lie wholly in one fold
     mean = crosses[..., -1] / count
     covariance = (crosses - mean[..., None] * sums)[..., :-1] / count[..., None]
     explained = (covariance**2).sum(axis=2) / (squares / count - mean**2).clip(1e-3) + 1e-9
-    np.put_along_axis(explained, np.argsort(-explained, axis=1)[:, _CHOSEN:], 0, axis=1)
+    np.put_along_axis(explained, np.argsort(-explained, axis=1)[:, CHOSEN:], 0, axis=1)
     return explained / explained.max(axis=1, keepdims=True)

@@ -1,10 +1,9 @@
 """Ridge regression on many rows, in a few passes over them.
 
 The moments of thousands of features are dear. So a redundant block is dealt at random into parts,
-and each part is solved by itself. Those solutions precondition two steps of conjugate gradients on
-the whole block. The first step nearly averages the parts' fits, and the second corrects what they
-miss together. That stops short of the exact solution, but is as accurate on new series. A block of
-one part is solved exactly.
+and each part is solved by itself. Those solutions precondition a few steps of conjugate gradients
+on the whole block. The first step nearly averages the parts' fits, and the next correct what they
+miss together. That stops short of the exact solution. A block of one part is solved exactly.
 
 All the fits advance together: one without each fold, and last the one on all rows.
 """
@@ -18,12 +17,15 @@ from tsfeat.alt.readout._algebra import product, solve
 from tsfeat.alt.readout._moments import MomentRidge, emphasise
 from tsfeat.alt.readout._problem import Block, BlockFit, Problem, thin
 
-STEPS = 2
-PASSES = 1 + STEPS
 _ROWS_PER_FEATURE, _NARROWEST, _WIDEST = 10, 256, 512  # of a part
 _PIECE_VALUES = 2**24  # features held at a time, where memory must not grow with the rows
 _CHUNK_ROWS = 512  # of one job
 _EMPHASIS_ROWS = 4096  # enough to tell which features of a sparse block matter
+
+
+def count_steps(n_targets: int) -> int:
+    """Two steps classify as well as the exact solution. A lone target's size needs more."""
+    return 5 if n_targets == 1 else 2
 
 
 def part_width(block: Block, n: int) -> int:
@@ -85,7 +87,11 @@ def _deal(
 
 
 class _Descent:
-    """Conjugate gradients for one block. Arrays are (feature, fit, target), or the last two."""
+    """Conjugate gradients for one block. Arrays are (feature, fit, target), or the last two.
+
+    In the textbook's letters, for `A coef = b` with features X: `direction` is p, `moves` X p,
+    `pushback` A p, `curvature` p'A p, `residual` r, `proposal` z and `progress` r'z.
+    """
 
     def __init__(
         self,
@@ -104,7 +110,7 @@ class _Descent:
 
         self.systems = list(team.map(systems, [(part,) for part in parts]))  # by part and fit
         self.is_exact = len(parts) == 1
-        self.steps_left = 1 if self.is_exact else STEPS
+        self.steps_left = 1 if self.is_exact else count_steps(problem.targets.shape[1])
         self.penalty = sum(fits[0].penalty for fits in self.systems)
         self.level = np.array([system.level for system in self.systems[0]])
         shape = block.width, *self.level.shape
