@@ -11,6 +11,7 @@ _TRIAL_FOLDS = 5
 _FEW_SERIES = 500  # beyond this, five folds lose nothing against ten
 _ENOUGH_GROUPS = 10  # in each class, to hold them out for the votes
 _FEWEST_GROUPS = 4  # in the median class, for the trial to say how sure one may be of new groups
+_CAUTIOUS_SOFTENING = 0.3
 _MOST_LENIENT = 0.1
 
 
@@ -57,14 +58,16 @@ def vote_folds(
     return stratified_folds(codes, together, n_folds, rng), together
 
 
-def votes_saw_their_groups(training: TrainingSet) -> bool:
-    """Whether the votes had to split the groups, although there are enough to learn from."""
+def least_softening(training: TrainingSet) -> float:
+    """Return the smallest factor by which the trial may soften the logits.
+
+    Votes that had to split the groups are too sure of new groups. The trial kept them whole, but
+    with only two or three a class its scores may be useless by chance.
+    """
     spread = _groups_per_class(training.codes, training.groups)
-    return (
-        training.has_groups
-        and spread.min() < _ENOUGH_GROUPS
-        and np.median(spread) >= _FEWEST_GROUPS
-    )
+    if not training.has_groups or spread.min() >= _ENOUGH_GROUPS or np.median(spread) < 1.5:
+        return 1.0
+    return 0.0 if np.median(spread) >= _FEWEST_GROUPS else _CAUTIOUS_SOFTENING
 
 
 def _groups_per_class(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:

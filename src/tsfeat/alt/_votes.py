@@ -7,7 +7,7 @@ import numpy as np
 from tsfeat._core.threads import one_blas_thread
 from tsfeat.alt._digests import look_up
 from tsfeat.alt._fitting import TrainingFeatures
-from tsfeat.alt._folds import make_trial, vote_folds, votes_saw_their_groups
+from tsfeat.alt._folds import least_softening, make_trial, vote_folds
 from tsfeat.alt._training import TrainingSet
 from tsfeat.alt.readout import Calibration, Readout, calibrate, fit_readout
 
@@ -57,11 +57,11 @@ def fit_classes(
     expected = np.log(np.maximum(odds / odds.max(), 1e-200))
     with one_blas_thread():
         calibration = calibrate(scores, wanted, expected)
-        if solution.in_trial is not None and votes_saw_their_groups(training):
+        if solution.in_trial is not None and (least := least_softening(training)) < 1:
             # These scores have seen their own groups. Soften the logits, which keeps their order.
             sampled = wanted[trial.rows] * (trial.weights / weights[trial.rows])[:, None]
             modest = calibrate(solution.in_trial, sampled, expected).sharpness
-            factor = min(1.0, modest / calibration.sharpness)
+            factor = min(1.0, max(modest / calibration.sharpness, least))
             calibration = Calibration(factor * calibration.sharpness, factor * calibration.shift)
     readout = Readout(solution.coef, solution.intercept, calibration, solution.shares)
     digests, first = np.unique(training.digests, return_index=True)
