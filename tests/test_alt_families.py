@@ -182,6 +182,13 @@ def test_probabilities_are_modest_about_new_subjects_when_groups_are_few(rng):
     assert log_loss(subjects[216:] % 2, model.predict_proba(X[216:])) < 0.85  # a coin has 0.69
 
 
+def test_three_subjects_a_class_do_not_make_it_sure_of_new_ones(rng):
+    subjects = np.arange(46).repeat(20)
+    X = (rng.normal(size=(46, 40)) * 1.5)[subjects] + rng.normal(size=(920, 40))
+    model = alt().fit(X[:120], subjects[:120] % 2, subjects[:120])
+    assert log_loss(subjects[120:] % 2, model.predict_proba(X[120:])) < 0.95  # unsoftened, 1.15
+
+
 @pytest.mark.parametrize("case", ["integers", "a tiny class"])
 def test_copies_of_rich_series_do_not_leak(case, rng):
     X, y = np.tile(rng.normal(size=(80, 40)), (2, 1)), np.arange(160) % 2
