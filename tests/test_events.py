@@ -27,19 +27,45 @@ def marks(readings=BEATS, kinds=KINDS, background=None):
     return labels
 
 
-def centres(labels, rate, times=T):
+def centres(labels, rate, times=T, step=1):
     """Return the time at the centre of each window, and its label."""
     timing = {"times": [times], "rate": rate, "max_gap": 0.5}
-    _, y, _, starts = segment([T], 20, step=1, labels=[labels], label_at="center", **timing)
+    _, y, _, starts = segment([T], 20, step=step, labels=[labels], label_at="center", **timing)
     return starts + 10 / rate, y
 
 
 @pytest.mark.parametrize("background", [None, "rest"])
 @pytest.mark.parametrize("rate", [47, 100, 360, 500, 1000])
-def test_each_event_gives_one_window_at_the_nearest_point(rate, background):
-    when, y = centres(marks(background=background), rate)
+@pytest.mark.parametrize("step", [1, 7, None])
+def test_each_event_gives_one_window_at_the_nearest_point(step, rate, background):
+    when, y = centres(marks(background=background), rate, step=step)
     assert y[y != "rest"].tolist() == KINDS
     assert np.abs(when[y != "rest"] - T[BEATS]).max() <= 0.5 / rate + 1e-9
+
+
+def test_events_without_times_get_their_windows_if_those_fit():
+    labels = marks([9, 10, 15, 3590, 3591], ["a", "b", "c", "d", "e"])
+    X, y, _, starts = segment(T, 20, labels=labels, label_at="center")
+    assert y.tolist() == ["b", "c", "d"]
+    assert starts.tolist() == [0, 5, 3580]
+    assert_array_equal(X[:, 0, 10], T[[10, 15, 3590]])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_number_that_keeps_changing_is_no_series_of_events():
+    target = np.sqrt(np.maximum(T, 0.1))
+    _, y, _, starts = segment(T, 20, labels=target, label_at="center")
+    assert_array_equal(starts, np.arange(0, 3600, 20))
+    assert_array_equal(y, target[starts + 10])
+    assert len(segment(T, 20, labels=target)[0]) == 180
+
+
+def test_events_that_lose_to_the_majority_are_told_of():
+    message = r"\['N', 'V'\] mark single readings.*label_at=\"center\""
+    with pytest.raises(ValueError, match=message):
+        segment(T, 20, labels=marks())
+    with pytest.warns(UserWarning, match=message):
+        segment(T, 20, labels=marks(background="rest"))
 
 
 def test_events_follow_uneven_shuffled_times_across_a_dropout():

@@ -16,6 +16,7 @@ RAMP = np.arange(10.0)
 TIMED = {"times": RAMP, "rate": 1, "max_gap": 2}
 
 
+@pytest.mark.filterwarnings("ignore:.*mark single readings")
 @given(st.integers(0, 999), st.integers(1, 9), st.integers(1, 9), st.sampled_from([0, 0.6, 1]))
 def test_matches_a_plain_loop(seed, window, step, min_share):
     rng = np.random.default_rng(seed)

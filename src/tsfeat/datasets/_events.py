@@ -39,6 +39,8 @@ def find_events(codes: np.ndarray) -> np.ndarray:
     is_trigger = (2 * n_brief > n_runs) & (n_readings <= _RARE_SHARE * len(codes))
     # Where the label changes at every reading, there is no background.
     is_trigger |= (n_brief == n_runs) & ~brief.all()
+    # Nor is there one where most readings would be triggers, as with a measured number.
+    is_trigger &= 2 * n_readings[1:][is_trigger[1:]].sum() <= len(codes)
     return firsts[brief & (labels >= 0) & (alone | is_trigger[labels + 1])]
 
 
@@ -60,6 +62,12 @@ def place_events(recording: Recording, stretch: Stretch, readings: np.ndarray) -
             f"on one time point at rate={clock.grid.rate:g}. Raise rate, or remove one label."
         )
     return Events(readings, points, codes)
+
+
+def starts_around(events: Events, stretch: Stretch, window: int) -> np.ndarray:
+    """Return the first grid point of the window centred on each event that has room for one."""
+    starts = events.points - window // 2
+    return starts[(starts >= 0) & (starts + window <= stretch.n_points)]
 
 
 def codes_with_events(

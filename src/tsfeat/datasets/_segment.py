@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tsfeat._core.checks import check_memory, require, require_choice
-from tsfeat.datasets._events import codes_with_events, find_events, place_events
+from tsfeat.datasets._events import codes_with_events, find_events, place_events, starts_around
 from tsfeat.datasets._gather import gather
 from tsfeat.datasets._recording import BLOCK_VALUES, Recording, window_starts
 from tsfeat.datasets._resample import Clock, Stretch
@@ -69,7 +69,7 @@ def segment(
     label_at : {"majority", "center"}
         A window takes its most frequent label (in a tie, the one that sorts first), or that of
         its time point `window // 2`. With "center", an event, which labels a single reading,
-        moves to the nearest time point, so `step=1` gives one window for each.
+        gets a window centred on it, whatever `step` is.
 
     Returns
     -------
@@ -128,6 +128,8 @@ def segment(
         owners.append(np.full(np.count_nonzero(keep), i))
         starts.append(first[keep] if clock is None else clock.time_at(stretch, first[keep]))
     which = np.concatenate(owners)
+    if classes is not None and not by_center:
+        _check_events_used(records, classes, np.concatenate(y))
     _check_all_used(which, len(records), min_share)
     found = None if classes is None else classes[np.concatenate(y)]
     return X[:filled], found, groups[which], join_times(starts)
@@ -172,7 +174,9 @@ def _choose(
     if events is None:
         codes = record.codes_at(stretch, points)
     else:
-        codes = codes_with_events(record, stretch, points, place_events(record, stretch, events))
+        placed = place_events(record, stretch, events)
+        first = np.union1d(first, starts_around(placed, stretch, window))
+        codes = codes_with_events(record, stretch, points, placed)
     winner, counts = _window_labels(codes, first, window, by_center)
     keep = (winner >= 0) & (counts / window >= min_share)
     return first[keep], winner[keep]
@@ -206,11 +210,32 @@ def _has_values(windows: np.ndarray) -> np.ndarray:
     return found
 
 
+def _check_events_used(records: list[Recording], classes: np.ndarray, won: np.ndarray) -> None:
+    """Tell of classes that won no window because they are events, which are never a majority."""
+    lost = np.setdiff1d(np.arange(len(classes)), won)
+    if not len(lost):
+        return
+    marked = [r.codes[find_events(r.codes)] for r in records if r.codes is not None]
+    if len(lost := np.intersect1d(lost, np.concatenate(marked))):
+        message = (
+            f"The labels {classes[lost[:10]].tolist()} mark single readings, so they are the most "
+            'frequent label of no window. Pass label_at="center" for a window centred on each.'
+        )
+        if not len(won):
+            raise ValueError(message)
+        warnings.warn(message, stacklevel=3)
+
+
 def _check_all_used(which: np.ndarray, n_recordings: int, min_share: float) -> None:
-    if not len(which):
+    if not len(which) and min_share:
         raise ValueError(
             f"No window reaches min_share={min_share} with a label that is not missing, and has "
             "values. Lower min_share, shorten window or step, or check the labels."
+        )
+    if not len(which):
+        raise ValueError(
+            "No window has values and a label that is not missing. Shorten window or step, or "
+            "check the labels."
         )
     if len(unused := np.flatnonzero(np.bincount(which, minlength=n_recordings) == 0)):
         warnings.warn(

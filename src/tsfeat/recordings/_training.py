@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsfeat._core.checks import check_memory
-from tsfeat.datasets._events import codes_with_events, find_events, place_events
+from tsfeat.datasets._events import codes_with_events, find_events, place_events, starts_around
 from tsfeat.datasets._recording import Recording, runs_of, window_starts
 from tsfeat.datasets._resample import Stretch
 from tsfeat.datasets._times import IN_SECONDS
@@ -44,8 +44,7 @@ def cut_windows(
         for stretch in recording.stretches():
             longest = max(longest, stretch.n_points)
             events = place_events(recording, stretch, marked)
-            around = events.points - window // 2
-            around = around[(around >= 0) & (around + window <= stretch.n_points)]
+            around = starts_around(events, stretch, window)
             starts = np.union1d(window_starts(stretch, window, step), around)
             codes = codes_with_events(recording, stretch, starts + window // 2, events)
             if (known := codes >= 0).any():
