@@ -265,6 +265,63 @@ def test_the_timeline_is_the_kind_of_table_that_came_in(model, convert):
     assert_array_equal(np.repeat(list(timeline["label"]), counts), model.predict(table))
 
 
+def dated(unit):
+    times = pd.Timestamp("2024-05-01 09:00") + pd.to_timedelta((NEW["t"] * 1000).round(), "ms")
+    return NEW.assign(t=times.dt.as_unit(unit))
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+@pytest.mark.parametrize("kind", ["naive", "zoned", "duration"])
+def test_results_join_the_readings_by_time(model, kind, unit):
+    table = dated(unit)
+    t = table["t"]
+    table["t"] = {"naive": t, "zoned": t.dt.tz_localize("Asia/Tokyo"), "duration": t - t[0]}[kind]
+    joined = pd.merge_asof(table, model.timeline(table), left_on="t", right_on="start")
+    assert_array_equal(joined["label"], model.predict(table))
+    assert joined["end"].dtype == model.stream().push(table)["time"].dtype == table["t"].dtype
+    other = pl.from_pandas(table)
+    assert model.timeline(other)["end"].dtype == other["t"].dtype
+
+
+def test_whole_seconds_stay_unless_they_are_too_coarse_for_the_rate(model):
+    x = np.repeat([0, 1], 20)
+    table = pd.DataFrame({"x": x, "f": 1, "t": np.arange(40).astype("M8[s]")})
+    slow = RecordingClassifier(Centre(), 2, 1, time="t", channels=["x", "f"]).fit(table, x)
+    assert slow.timeline(table)["end"].dtype == "M8[s]"
+    assert slow.timeline(table)["end"].astype("int64").tolist() == [20, 40]
+    assert model.timeline(dated("s"))["end"].dtype == "M8[ms]"
+
+
+@pytest.mark.parametrize("offset", ["+02:00", "-0500", "+05:30", "Z", ""])
+def test_times_in_text_keep_their_offset(model, offset):
+    table = dated("us")
+    table["t"] = table["t"].dt.strftime("%Y-%m-%d %H:%M:%S.%f") + offset
+    parsed = table.assign(t=pd.to_datetime(table["t"]).dt.as_unit("us"))
+    pd.testing.assert_frame_equal(model.timeline(table), model.timeline(parsed))
+    pd.testing.assert_frame_equal(model.stream().push(table), model.stream().push(parsed))
+    start = model.timeline(pl.from_pandas(table))["start"][0]
+    assert start == parsed["t"][0]
+    assert start.hour == (3 if offset == "+05:30" else 9)  # polars has no such zone, so UTC
+
+
+def test_a_missing_column_of_ids_gets_the_cure_that_fits(model):
+    with pytest.raises(ValueError, match="If X is one recording, add that column"):
+        model.timeline(NEW.drop(columns="who"))
+    with pytest.raises(ValueError, match="in the index, so call reset_index"):
+        model.timeline(NEW.set_index("who"))
+    with pytest.raises(ValueError, match=r"no column 't' in X\. Add it, or use one of"):
+        model.timeline(NEW.drop(columns="t"))
+
+
+def test_readings_in_dicts_are_told_how_to_become_a_table(model):
+    rows = NEW[:3].to_dict("records")
+    cures = {"rows": rows, r"\[row\]": rows[0], "columns": NEW.to_dict("list")}
+    for cure, given in cures.items():
+        for call in model.stream().push, model.predict:
+            with pytest.raises(ValueError, match=rf"Pass DataFrame\({cure}\)"):
+                call(given)
+
+
 def test_gaps_repeats_and_classifiers_without_probabilities():
     model = classifier(quick(SVC())).fit(TRAIN, TRAIN["y"])
     table = pd.concat([NEW, NEW[::40]]).sort_values("t", kind="stable")

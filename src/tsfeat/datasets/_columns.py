@@ -9,7 +9,8 @@ from tsfeat._core.tables import as_real, is_pandas, is_table
 Batch = np.ndarray | list[np.ndarray]
 
 
-def column(table: Any, name: Any, what: str = "the table") -> Any:
+def column(table: Any, name: Any, what: str = "the table", cure: str = "") -> Any:
+    """Return the one column of this name. `cure` is the advice to give if there is none."""
     if not hasattr(table, "__len__") or not is_table(table):
         raise ValueError(
             f"Column {name!r} was asked for, but {what} is of type {type(table).__name__}. "
@@ -22,9 +23,10 @@ def column(table: Any, name: Any, what: str = "the table") -> Any:
         )
     names = list(table.columns)
     if name not in names:
+        if is_pandas(table) and name in table.index.names:
+            cure = "It is in the index, so call reset_index() first."
         raise ValueError(
-            f"There is no column {name!r} in {what}. Use one of {names}, or call reset_index() "
-            "if it is the index."
+            f"There is no column {name!r} in {what}. {cure or f'Add it, or use one of {names}.'}"
         )
     if names.count(name) > 1:
         raise ValueError(f"Several columns of {what} are named {name!r}. Rename or drop the rest.")

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta, timezone
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,16 @@ def parse_times(texts: list[str], where: Callable[[int], str]) -> np.ndarray:
         "or dates such as 2024-01-31 09:00:00 throughout, with a time zone on all or on none; "
         "pandas.to_datetime(..., format=...) converts others."
     )
+
+
+def zone_of_text(text: str) -> timezone | None:
+    """Return the offset from UTC that ends an ISO date, if one does."""
+    date = _ISO_DATE.fullmatch(text.strip())
+    if not date or not date[1]:
+        return None
+    digits = date[1][1:].replace(":", "")
+    offset = timedelta(hours=int(digits[:2] or 0), minutes=int(digits[2:] or 0))
+    return timezone(-offset if date[1][0] == "-" else offset)
 
 
 def _kind_of_time(text: str) -> str:

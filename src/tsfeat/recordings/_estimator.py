@@ -39,6 +39,10 @@ class RecordingClassifier(ClassifierMixin, BaseEstimator):
     estimator on those. No window spans two recordings, two groups or a dropout. A sample is one
     reading, so `cross_val_score` and `GridSearchCV` work with `GroupKFold`.
 
+    If some labels are missing, do not use `cross_val_predict(..., method="predict_proba")`: it
+    numbers the labels before `fit` sees them, which makes "missing" a class. Fit each fold
+    yourself, and call `predict_proba`.
+
     The model remembers its channels and its rate: columns are matched by name, and readings at
     another rate are resampled.
 
@@ -197,6 +201,7 @@ class RecordingClassifier(ClassifierMixin, BaseEstimator):
         return table_like(
             readings,
             {name: joins.get(name, np.concatenate)([p[name] for p in parts]) for name in parts[0]},
+            self.rate_,
         )
 
     def stream(self) -> Stream:

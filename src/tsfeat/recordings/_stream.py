@@ -16,7 +16,7 @@ from tsfeat.datasets._times import check_unit, is_dated, seconds_since
 from tsfeat.recordings._inner import ask
 from tsfeat.recordings._results import table_like
 from tsfeat.recordings._smoothing import Smoother
-from tsfeat.recordings._tables import Readings, match_columns
+from tsfeat.recordings._tables import Readings, match_columns, refuse_dicts
 from tsfeat.recordings._timing import grid_rate, time_after, too_slow
 
 # This many readings in a row tell how a clock behaves.
@@ -80,6 +80,7 @@ class Stream:
             One row per window, perhaps none: `time` (its centre), `label`, `probability` and, if
             the inner estimator has `score_samples`, `familiarity`.
         """
+        refuse_dicts(rows)
         is_series = is_pandas(rows) and rows.ndim == 1
         if (
             is_series
@@ -92,7 +93,7 @@ class Stream:
         readings = match_columns(self.model, rows, warn=not self._n_rows)
         # Attributes are replaced, never changed in place, so this block can be undone.
         with fitting(self, keep=True):
-            return table_like(readings, self._decide(*self._accept(readings)))
+            return table_like(readings, self._decide(*self._accept(readings)), self.model.rate_)
 
     def _width(self) -> int:
         return len(self._values) if self.model.by_name_ else self.model.n_features_in_

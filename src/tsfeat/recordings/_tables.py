@@ -13,7 +13,7 @@ from tsfeat.datasets._columns import check_aligned, column, encode, encode_partl
 from tsfeat.datasets._lookalikes import determines
 from tsfeat.datasets._recording import RowReader, table_reader, take
 from tsfeat.datasets._resample import SCAN_ROWS
-from tsfeat.datasets._timestamps import as_times
+from tsfeat.datasets._timestamps import as_times, zone_of_text
 
 
 @dataclass
@@ -31,9 +31,9 @@ class Readings:
     def __len__(self) -> int:
         return len(self.data)
 
-    def column(self, name: Any) -> Any:
+    def column(self, name: Any, cure: str = "") -> Any:
         if is_table(self.data):
-            return column(self.data, name, "X")
+            return column(self.data, name, "X", cure)
         if name not in range(self.data.shape[1]):
             raise ValueError(
                 f"There is no column {name!r} in X, an array of shape {self.data.shape}. Name "
@@ -53,19 +53,38 @@ class Readings:
         """Return the sorted recordings, and each row's index into them."""
         if self.recording is None:
             return np.zeros(1, dtype=np.int64), np.broadcast_to(np.uint8(0), len(self))
-        return encode_ids(self.column(self.recording), f"Column {self.recording!r} of X")
+        # Taking such a table for one recording would join several whose column was renamed.
+        cure = (
+            "The model tells recordings apart by it. If X is one recording, add that column with "
+            "the same id in every row; otherwise give the column of ids that name."
+        )
+        return encode_ids(self.column(self.recording, cure), f"Column {self.recording!r} of X")
 
     def zone(self) -> Any:
-        """Return the timestamps' time zone, if they have one."""
+        """Return the timestamps' time zone, if they have one. For text, the first row's offset."""
+        dtype = self._time_type()
+        zone = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
+        if zone is None and dtype is not None and len(self):
+            return zone_of_text(str(take(self.column(self.time), np.zeros(1, int)).item()))
+        return zone
+
+    def unit(self) -> str:
+        """Return the unit of datetimes or durations. Text has none, and gets microseconds."""
+        dtype = self._time_type()
+        if isinstance(dtype, np.dtype) and dtype.kind in "Mm":
+            return np.datetime_data(dtype)[0]
+        return getattr(dtype, "unit", None) or getattr(dtype, "time_unit", "us")
+
+    def _time_type(self) -> Any:
         dtype = None if self.time is None else self.column(self.time).dtype
-        dtype = getattr(dtype, "pyarrow_dtype", dtype)
-        return getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
+        return getattr(dtype, "pyarrow_dtype", dtype)
 
 
 def as_rows(X: Any) -> Any:
     """Return a table as it is, and anything else as an array (n_readings, n_columns)."""
     if is_table(X) and hasattr(X, "__len__"):
         return X
+    refuse_dicts(X)
     is_tables = isinstance(X, list | tuple) and len(X) > 0 and is_table(X[0])
     if is_tables or is_table(X) or isinstance(X, Mapping):
         raise ValueError(
@@ -81,6 +100,20 @@ def as_rows(X: Any) -> Any:
             "Series that are already cut into windows go straight to ALTTransformer."
         )
     return values if values.ndim == 2 else values[:, None]
+
+
+def refuse_dicts(X: Any) -> None:
+    """Refuse readings in dicts. We cannot tell which library's table should come back."""
+    if isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping):
+        found, cure = "a list of dicts", "DataFrame(rows)"
+    elif isinstance(X, Mapping) and not any(map(is_table, X.values())):
+        is_row = all(np.ndim(value) == 0 for value in X.values())
+        found, cure = "a dict", "DataFrame([row])" if is_row else "DataFrame(columns)"
+    else:
+        return
+    raise ValueError(
+        f"The readings are in {found}, but a table is needed. Pass {cure}, of pandas or polars."
+    )
 
 
 def column_names(data: Any) -> list[Any]:
