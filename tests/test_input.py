@@ -257,6 +257,25 @@ def test_shapes_at_predict_time(make):
         model.fit(X[:, 0], y).predict(X[:, 0, :40])
 
 
+def test_the_advice_on_swapped_axes_works_on_what_was_passed():
+    X, y = data()
+    model = alt().fit(X, y)
+    each = "[np.asarray(x).T for x in X]"
+    for passed, cure in [
+        (X[:2].transpose(0, 2, 1), "X.transpose(0, 2, 1)"),
+        ([pd.DataFrame(x.T) for x in X[:2]], each),
+        ([pl.DataFrame(x.T) for x in X[:2]], each),
+        (pd.DataFrame(X[0].T), "np.asarray(X).T[None]"),
+        (X[0], "X[None]"),
+    ]:
+        with pytest.raises(ValueError, match="was fitted on 2") as error:
+            model.predict(passed)
+        assert cure in str(error.value)
+        assert ("transpose" in cure) == ("transpose" in str(error.value))
+        found = model.predict_proba(eval(cure, {"X": passed, "np": np}))
+        assert_allclose(found, model.predict_proba(X[: len(found)]), atol=1e-6)
+
+
 @both
 def test_time_first_input_gets_a_warning(make):
     X, y = make_series(6, 3, 200, random_state=0)

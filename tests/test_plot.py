@@ -6,6 +6,7 @@ from pathlib import Path
 import joblib
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from estimators import alt, both, paper_alt, prism
 from numpy.testing import assert_allclose, assert_array_equal
@@ -171,6 +172,31 @@ def test_one_channel_among_a_thousand_can_be_seen():
         row = pixels[round(panel.transData.transform((0, 617))[1])]
         inside = row[int(panel.bbox.x0) : int(panel.bbox.x1)]
         assert (inside[:, 0] - inside[:, 2]).max() > 50  # red
+
+
+def test_a_table_of_readings_is_told_to_transpose():
+    X, y, _ = data(3, 2)
+    model, table = alt(max_laws=64).fit(X, y), pd.DataFrame(X[0].T)
+    with pytest.raises(ValueError, match=r"pass np\.asarray\(series\)\.T\.$"):
+        EvidenceDisplay.from_estimator(model, table)
+    assert_allclose(EvidenceDisplay.from_estimator(model, np.asarray(table).T).series, X[0])
+
+
+@pytest.mark.parametrize(("n_bins", "scale"), [(64, "linear"), (1024, "symlog")])
+def test_frequency_display_draws_the_evidence_where_it_lies(n_bins, scale):
+    frequencies, (low, high) = np.fft.rfftfreq(2 * n_bins), np.zeros((2, 1, n_bins + 1))
+    low[0, 5], high[0, n_bins // 2] = 3, -2
+    weights = {"laws": 0.1, "shape": 0.0, "spectrum": 0.9}
+    display = FrequencyDisplay(frequencies, {"laws": low, "spectrum": high}, weights).plot()
+    curves, by_channel, totals = display.axes_
+    assert [bar.get_width() for bar in totals.patches] == [3, 0, -2]
+    assert curves.get_xscale() == by_channel.get_xscale() == scale
+    display.figure_.canvas.draw()
+    pixels = np.asarray(display.figure_.canvas.buffer_rgba())[::-1].astype(int)
+    for frequency, sign in (frequencies[5], 1), (0.25, -1):
+        x, y = by_channel.transData.transform((frequency, 0)).astype(int)
+        assert x - by_channel.bbox.x0 > 0.05 * by_channel.bbox.width
+        assert sign * (pixels[y, x, 0] - pixels[y, x, 2]) > 50  # red or blue
 
 
 def test_displays_of_a_regressor():

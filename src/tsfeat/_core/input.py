@@ -17,6 +17,7 @@ _FORMS = (
 # Sizes that suggest swapped axes: series this short with even more channels, or a table this
 # narrow for a model of far longer series.
 _FEW_TIMEPOINTS, _FEW_COLUMNS = 64, 8
+_TRANSPOSE_EACH = "[np.asarray(x).T for x in X]"  # a polars table has no T
 
 
 def check_fitted(estimator: Any) -> None:
@@ -41,8 +42,7 @@ def check_series(estimator: Any, X: Any, *, reset: bool) -> Series:
         raise ValueError(
             f"X has {n_channels} channel(s), but {type(estimator).__name__} was fitted on "
             f"{estimator.n_channels_in_}. Pass the same channels, as (n_series, "
-            f"{estimator.n_channels_in_}, n_timepoints): X[None] makes a batch of one series, and "
-            "X.transpose(0, 2, 1) moves time to the last axis."
+            f"{estimator.n_channels_in_}, n_timepoints). {_layout_cure(X, source, is_2d)}"
         )
     if is_2d:
         _check_table(estimator, X, source[0].shape[1], reset=reset)
@@ -52,11 +52,33 @@ def check_series(estimator: Any, X: Any, *, reset: bool) -> Series:
         estimator.n_channels_in_, estimator.n_timepoints_in_ = n_channels, longest
         if n_channels > longest and longest <= _FEW_TIMEPOINTS:
             warnings.warn(
-                f"X has {n_channels} channels but only {longest} time points. If time is the "
-                "middle axis, pass X.transpose(0, 2, 1), or [x.T for x in X] for a list.",
+                f"X has {n_channels} channels but only {longest} time points. "
+                + _layout_cure(X, source, is_2d),
                 stacklevel=3,
             )
     return series
+
+
+def check_one_series(estimator: Any, series: Any) -> Series:
+    """Check one series for a fitted estimator, and return it as a batch."""
+    [values] = _as_list([series])
+    if len(values) != estimator.n_channels_in_:
+        raise ValueError(
+            f"The series has {len(values)} channel(s), but {type(estimator).__name__} was fitted "
+            f"on {estimator.n_channels_in_}. Pass the same channels, one in each row. If they are "
+            "in the columns, as in a DataFrame of readings, pass np.asarray(series).T."
+        )
+    return check_series(estimator, [values], reset=False)
+
+
+def _layout_cure(X: Any, source: np.ndarray | list[np.ndarray], is_2d: bool) -> str:
+    """Say how to put channels before time, in code that works on this kind of `X`."""
+    if isinstance(source, list):
+        return f"If each series has a row for each time point, pass {_TRANSPOSE_EACH}."
+    if not is_2d:
+        return "If time is the middle axis, pass X.transpose(0, 2, 1)."
+    array = "X" if isinstance(X, np.ndarray) else "np.asarray(X)"
+    return f"If X is one series, pass {array}[None], or {array}.T[None] if time runs down its rows."
 
 
 def _check_table(estimator: Any, X: Any, width: int, *, reset: bool) -> None:
@@ -155,7 +177,7 @@ def _as_list(X: Any) -> list[np.ndarray]:
             raise ValueError(
                 f"Series {i} has {len(source[i])} channels but series 0 has {len(source[0])}. "
                 "Give each series the same channels (NaN for a missing one); if time is the "
-                "first axis, pass [x.T for x in X]."
+                f"first axis, pass {_TRANSPOSE_EACH}."
             )
     return source
 

@@ -133,13 +133,12 @@ def family_colours(families: Iterable[str]) -> dict[str, str]:
     return {name: f"C{i}" for i, name in enumerate(families)}
 
 
-def draw_families(ax: Any, shares: dict[str, float]) -> None:
+def draw_families(ax: Any, amounts: dict[str, float], label: str) -> None:
     """Draw a bar for each family. The bars are also the key to the families' colours."""
-    colours = list(family_colours(shares).values())
-    percent = [100 * share for share in shares.values()]
-    ax.barh(range(len(shares)), percent, color=colours, tick_label=list(shares))
+    colours = list(family_colours(amounts).values())
+    ax.barh(range(len(amounts)), list(amounts.values()), color=colours, tick_label=list(amounts))
     ax.invert_yaxis()
-    ax.set(title="By family", xlabel="% of the weight")
+    ax.set(title="By family", xlabel=label)
 
 
 def frequency_response(taps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

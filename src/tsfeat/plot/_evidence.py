@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tsfeat._core.input import check_series
+from tsfeat._core.input import check_one_series
 from tsfeat.alt._estimator import ALTTransformer
 from tsfeat.alt._regressor import ALTRegressor
 from tsfeat.plot._canvas import (
@@ -78,8 +78,7 @@ class EvidenceDisplay(Drawn):
         such as `model["alt"]`.
         """
         check_kind(estimator, ALTTransformer, PRISMClassifier, ALTRegressor)
-        given = series if hasattr(series, "shape") else np.asarray(series)
-        X = check_series(estimator, [given], reset=False).raw()
+        X = check_one_series(estimator, series).raw()
         contrast = read_question(estimator, target, versus, 1)
         if isinstance(estimator, ALTRegressor):
             evidence = estimator.explain(X, target)[0]

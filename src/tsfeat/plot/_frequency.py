@@ -1,4 +1,4 @@
-"""ALT's evidence by frequency and channel, beside its families' shares."""
+"""ALT's evidence by frequency and channel, beside each family's total."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +26,7 @@ from tsfeat.plot._canvas import (
 from tsfeat.plot._question import class_captions, column_captions, read_question
 
 _MOST_COLUMNS = 128  # of the map; a narrower one could fall between pixels
+_MOST_LINEAR = 256  # frequencies; with more, the low ones need a logarithmic axis to be seen
 
 
 @dataclass(eq=False)
@@ -40,7 +41,7 @@ class FrequencyDisplay(Drawn):
         For each family in use, averaged over the series. Together they add up as `explain` does.
         The envelope's frequencies are those of the modulation.
     family_weights : dict
-        The estimator's `family_weights_`.
+        The estimator's `family_weights_`, which give the families their order and colours.
     title, colour_label : str
         They say what is explained.
     channel_names : sequence or None
@@ -82,15 +83,15 @@ class FrequencyDisplay(Drawn):
         return cls(frequencies, evidence, weights, *captions, channel_names, sampling_rate).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw a curve for each family, a map of all by channel, and the families' shares."""
+        """Draw a curve for each family, a map of all by channel, and each family's total."""
         total = np.sum(list(self.evidence.values()), axis=0)
         names = name_channels(self.channel_names, len(total))
         rate, _, frequency_label = units(self.sampling_rate)
         ax = open_axes(self, ax, (10, 4 + min(0.2 * len(total), 3)))
         grid = Grid(ax, 2, 3, width_ratios=[40, 1, 12])
         curves, by_channel = grid.panel(0, 0), grid.panel(1, 0)
-        shares = grid.panel(slice(None), 2)
-        self.axes_ = [curves, by_channel, shares]
+        totals = grid.panel(slice(None), 2)
+        self.axes_ = [curves, by_channel, totals]
         colours = family_colours(self.family_weights)
 
         for name, evidence in self.evidence.items():
@@ -99,15 +100,25 @@ class FrequencyDisplay(Drawn):
         curves.set_ylabel("Evidence")
         curves.tick_params(labelbottom=False)
 
-        n_bins = len(self.frequencies) - 1
-        columns = np.add.reduceat(total, np.arange(0, n_bins, -(-n_bins // _MOST_COLUMNS)), axis=1)
-        style = red_and_blue(columns)
-        image = draw_channel_map(by_channel, columns, names, (0, rate / 2), **style)
         by_channel.sharex(curves)
-        # A little room on the left, or the frame would hide the evidence of a channel's level.
-        by_channel.set(xlim=(-rate / 200, rate / 2), xlabel=frequency_label)
+        n_bins, spacing = len(self.frequencies) - 1, rate * self.frequencies[1]
+        if n_bins > _MOST_LINEAR:
+            # Linear near zero, where the evidence of a channel's level lies.
+            curves.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(spacing)), linscale=0.5)
+            curves.xaxis.set_major_formatter("{x:g}")
+            firsts = np.unique(np.geomspace(1, n_bins, _MOST_COLUMNS).astype(int) - 1)
+            left = -spacing / 2
+        else:
+            firsts = np.arange(0, n_bins, -(-n_bins // _MOST_COLUMNS))
+            left = -max(rate / 200, spacing / 2)  # or the frame would hide that evidence
+        columns = np.add.reduceat(total, firsts, axis=1)
+        cells = np.repeat(columns, np.diff(firsts, append=n_bins + 1), axis=1)
+        span = (-spacing / 2, spacing * (n_bins + 0.5))
+        image = draw_channel_map(by_channel, cells, names, span, **red_and_blue(cells))
+        by_channel.set(xlim=(left, rate / 2), xlabel=frequency_label)
         self.figure_.colorbar(image, grid.panel(1, 1), label=self.colour_label)
-        draw_families(shares, self.family_weights)
+        sums = {name: np.sum(self.evidence.get(name, 0.0)) for name in self.family_weights}
+        draw_families(totals, sums, "Evidence")
         return self
 
 

@@ -116,7 +116,8 @@ class LawsDisplay(Drawn):
             title="By channel", xlabel="% of the weight", ylim=both.get_ylim(), yticks=[]
         )
         by_channel.set_xlim(0, 1.05 * below[-1].sum(axis=1).max() or 1)
-        draw_families(by_family, {name: part.sum() for name, part in self.by_family.items()})
+        families = {name: 100 * part.sum() for name, part in self.by_family.items()}
+        draw_families(by_family, families, "% of the weight")
 
         for row, law in enumerate(laws, 2):
             panels = grid.panel(row, 0), grid.panel(row, slice(1, None))
