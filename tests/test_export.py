@@ -9,6 +9,7 @@ import pytest
 import torch
 from estimators import alt, both, paper_alt, prism
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 
 import tsfeat
@@ -86,6 +87,16 @@ def test_what_cannot_be_exported_is_refused(model, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         to_onnx(model.fit(*make_series(12, random_state=0)), tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("export", [to_onnx, tsfeat.to_c])
+def test_a_threshold_is_refused_with_the_way_to_its_estimator(export, tmp_path):
+    X, y = make_series(30, 1, 24, random_state=0)
+    model = alt(max_laws=64).fit(X, y == 0)
+    tuned = TunedThresholdClassifierCV(model, cv="prefit", refit=False).fit(X, y == 0)
+    for wrapper, inner in [(FixedThresholdClassifier(model), "estimator"), (tuned, "estimator_")]:
+        with pytest.raises(ValueError, match=f"not export the threshold.*Pass model.{inner},"):
+            export(wrapper, tmp_path / "model.c")
 
 
 @both

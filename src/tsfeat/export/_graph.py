@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from torch import Tensor, nn
 
 from tsfeat._core.checks import require_kind
@@ -30,6 +31,7 @@ class Fitted(nn.Module):
     def __init__(self, estimator: Any, who: str) -> None:
         """`who` is the function that the user called, for messages."""
         super().__init__()
+        _refuse_threshold(estimator, who)
         require_kind(estimator, (ALTTransformer, ALTRegressor, PRISMClassifier), who)
         check_fitted(estimator)
         is_alt = isinstance(estimator, ALTBase)
@@ -38,6 +40,17 @@ class Fitted(nn.Module):
         self.limit = LIMIT if is_alt else estimator.limit_
         self.center = torch.tensor(estimator.center_[:, None])
         self.gain = torch.tensor(1 / estimator.scale_[:, None])
+
+
+def _refuse_threshold(model: Any, who: str) -> None:
+    """Whoever exports the inner estimator has to know that its labels are not the wrapper's."""
+    if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        # FixedThresholdClassifier predicts without a fit of its own, if its estimator is fitted.
+        inner = "estimator_" if hasattr(model, "estimator_") else "estimator"
+        raise ValueError(
+            f"{who} does not export the threshold of a {type(model).__name__}. Pass "
+            f"model.{inner}, and apply the threshold to the exported probabilities yourself."
+        )
 
 
 def require_float32(noun: str, levels: np.ndarray, deviations: np.ndarray, cure: str) -> None:
