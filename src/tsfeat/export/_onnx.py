@@ -61,7 +61,9 @@ def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
         input_names=["X"],
         output_names=["prediction"] if labels is None else ["probabilities", "best_class"],
         dynamic_shapes=({0: "n_series"},),
+        optimize=False,
     )
+    _simplify(program.model)
     model = program.model_proto
     if not model.graph.input[0].type.tensor_type.shape.dim[0].dim_param:
         raise RuntimeError(
@@ -76,6 +78,24 @@ def export(estimator: Any, path: str | PathLike[str], dtype: Any) -> None:
         _add_labels(model, labels)
     onnx.checker.check_model(model)
     onnx.save(model, path, format="protobuf")
+
+
+def _simplify(model: Any) -> None:
+    """Do what the exporter's optimiser does, except for its search for patterns to rewrite.
+
+    That search takes about a fifth of an ALT's export, and onnxruntime has its own when it loads.
+    """
+    from onnx_ir.passes import common
+    from onnxscript.optimizer import fold_constants
+
+    common.InlinePass()(model)
+    fold_constants(model, onnx_shape_inference=True)
+    common.RemoveUnusedNodesPass()(model)
+    common.RemoveUnusedOpsetsPass()(model)
+    common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
+    common.DeduplicateInitializersPass()(model)
+    common.CommonSubexpressionEliminationPass()(model)
+    common.NameFixPass()(model)
 
 
 def _add_labels(model: Any, labels: np.ndarray) -> None:
