@@ -37,7 +37,7 @@ class Covariance:
     def learn(
         cls, sample: Iterable[tuple[np.ndarray, np.ndarray]], channels: np.ndarray, length: int
     ) -> Self:
-        """`sample` has pieces `(z, lengths)` of the training series; `length` is the usual one."""
+        """`sample` has pieces `(z, lengths)` of the training series; scales go up to `length`."""
         n = len(channels)
         most = min(_MOST_SCALES, _MOST_FEATURES // (n * (n + 1) // 2))
         n_scales = max(1, min(most, (length // _FEWEST_RUNS).bit_length()))

@@ -86,7 +86,8 @@ def learn_families(
             draw_banks(name, series, read, rows, codes, panels, size, live, useful, rng, threads)
         )
     if "spectrum" in names or "covariance" in names:
-        covariance = _learn_covariance(series, reader, _few_channels(live, useful), length, rng)
+        channels, is_wanted = _few_channels(live, useful), "covariance" in names
+        covariance = _learn_covariance(series, reader, channels, length, is_wanted, rng)
         others: list[Family] = [
             Spectrum.learn(covariance, length, settings.for_readout),
             covariance,
@@ -138,9 +139,15 @@ def _few_channels(live: np.ndarray, useful: np.ndarray) -> np.ndarray:
 
 @one_blas_thread()
 def _learn_covariance(
-    series: Series, reader: Reader, channels: np.ndarray, length: int, rng: np.random.Generator
+    series: Series,
+    reader: Reader,
+    channels: np.ndarray,
+    length: int,
+    all_scales: bool,
+    rng: np.random.Generator,
 ) -> Covariance:
+    """The spectrum needs only the finest scale's whitening."""
     n = int(np.clip(_SAMPLE_VALUES // (series.n_channels * length), 2, _SAMPLE_SERIES))
     rows = np.sort(rng.choice(len(series), min(n, len(series)), replace=False))
     pieces = ((reader(part), part.lengths) for _, part in series.pieces(rows, _SAMPLE_VALUES))
-    return Covariance.learn(pieces, channels, length)
+    return Covariance.learn(pieces, channels, length if all_scales else 1)

@@ -25,7 +25,7 @@ _KINDS: dict[str, Any] = dict.fromkeys(PRIORS, Banks) | {
 _HINGES = np.array([[-0.5, -3], [3, 0.5]], dtype=np.float32)
 # In scaled output, a tone has only a few columns with which to be heard among the laws' thousands.
 _PEAK_GAIN, _PEAK_LIMIT = 2, 20
-_POINTS_PER_THREAD = 2**12  # fewer do not pay for waking one
+_POINTS_PER_THREAD = 2**13  # fewer do not pay for waking one
 _POINTS_FOR_TURNS = 2**16  # from here on, smaller chunks even out the threads' work
 
 
@@ -117,23 +117,27 @@ class DefaultMethod:
                 return Network(families, scaling, readout).to(device)
 
             return run_network(kept_twin(build, device, self, scaling, readout), z, lengths)
-        parts = []
-        for family, columns in families:
-            raw = family.features(z, lengths)
-            parts.append(raw if scaling is None else scaling.apply(raw, columns))
         if readout is None:
-            return parts[0] if len(parts) == 1 else np.hstack(parts)
-        scores = np.zeros((len(z), len(readout.intercept)))
-        for part, (_, columns) in zip(parts, families, strict=True):
-            readout.add_scores(scores, part, columns.start)
-        return scores + readout.intercept
+            out = np.empty((len(z), self.n_features), dtype=np.float32)
+        else:
+            out = np.zeros((len(z), len(readout.intercept)))
+        for family, columns in families:
+            features = family.features(z, lengths)
+            if scaling is not None:
+                scaling.apply(features, columns)
+            if readout is None:
+                out[:, columns] = features
+            else:
+                readout.add_scores(out, features, columns.start)
+            del features  # the next family then reuses this memory, and fresh pages are dear
+        return out if readout is None else out + readout.intercept
 
     def chunk_limits(self, n: int, length: int, n_workers: int, max_values: int) -> tuple[int, int]:
         # The kernels write whole vectors, however few banks a panel has.
         written = self.n_features + sum(
             b.n_features // b.panel_size * (LANES - b.panel_size) for b in self.banks
         )
-        max_rows = max(1, 4 * max_values // written)
+        max_rows = max(1, 2 * max_values // written)
         if n_workers > 1 and n * length > _POINTS_PER_THREAD:
             turns = 3 if n * length > _POINTS_FOR_TURNS else 1
             max_rows = min(max_rows, -(-n // (turns * n_workers)))

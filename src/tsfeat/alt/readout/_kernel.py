@@ -24,10 +24,10 @@ class KernelRidge:
     def __init__(self, x: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
         self.mean = product(x, weights / weights.sum())
         self.x, self.weights = x - self.mean, weights
-        self.level = np.average(targets, axis=0, weights=weights)
+        self.level = weights @ targets / weights.sum()
         self.targets = targets - self.level
         self.kernel = kernel_of(self.x)
-        self.variance = float(np.average(self.kernel.diagonal(), weights=weights))
+        self.variance = float(weights @ self.kernel.diagonal() / weights.sum())
         self._solved: dict[float, tuple[np.ndarray, ...]] = {}
         self._inverses: dict[float, np.ndarray] = {}  # of the factors, which they overwrite
 
