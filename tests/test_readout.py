@@ -6,7 +6,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
 from tsfeat._core import checks
-from tsfeat.alt.readout import Block, Problem, Trial, _choosing, _fitting, _parts, fit_readout, thin
+from tsfeat.alt.readout import (
+    Block,
+    Problem,
+    Trial,
+    _algebra,
+    _choosing,
+    _fitting,
+    _parts,
+    fit_readout,
+    thin,
+)
 
 
 def solve(x, blocks, targets, weights, fold, trial_rows=None):
@@ -132,3 +142,12 @@ def test_thinning_keeps_heavy_rows_and_the_weighted_mean():
     assert_array_equal(rows[:100], np.arange(100))
     assert 700 < len(rows) < 900
     assert np.average(rare[rows], weights=kept) == pytest.approx(0.2, abs=0.02)
+
+
+@pytest.mark.parametrize("n_targets", [1, 3])
+@pytest.mark.parametrize("n", [20, 200])
+def test_every_route_of_the_solve_agrees_with_numpy(n, n_targets):
+    rng = np.random.default_rng(0)
+    x, right = rng.normal(size=(n, 3 * n)).astype(np.float32), rng.normal(size=(n, n_targets))
+    found = _algebra.solve(_algebra.factorise(_algebra.kernel_of(x)), right)
+    assert_allclose(found, np.linalg.solve(x @ x.T, right), atol=1e-5)

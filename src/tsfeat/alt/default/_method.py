@@ -25,7 +25,7 @@ _KINDS: dict[str, Any] = dict.fromkeys(PRIORS, Banks) | {
 _HINGES = np.array([[-0.5, -3], [3, 0.5]], dtype=np.float32)
 # In scaled output, a tone has only a few columns with which to be heard among the laws' thousands.
 _PEAK_GAIN, _PEAK_LIMIT = 2, 20
-_POINTS_PER_THREAD = 2**13  # fewer do not pay for waking one
+_POINTS_PER_THREAD = 2**12  # fewer do not pay for waking one
 _POINTS_FOR_TURNS = 2**16  # from here on, smaller chunks even out the threads' work
 
 

@@ -7,7 +7,6 @@ only when others pass a significance test, which under meaningless labels they s
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import blas, cho_factor, cho_solve
 from scipy.special import chdtrc, ndtri
 from scipy.stats import false_discovery_control
 
@@ -90,7 +89,7 @@ def _test_channel(
     x = Scaling.fit(raw).apply(raw)
     if len(sizes) < len(x):
         x = np.add.reduceat(x, np.cumsum(sizes) - sizes) / sizes[:, None].astype(np.float32)
-    return _p_value(blas.sgemm(1.0, x.T, x.T, trans_a=1).astype(np.float64), same)
+    return _p_value((x @ x.T).astype(np.float64), same)
 
 
 def _p_value(kernel: np.ndarray, same: _Moments) -> float:
@@ -100,8 +99,8 @@ def _p_value(kernel: np.ndarray, same: _Moments) -> float:
     """
     n = len(kernel)
     # Shrinking the strongest directions lets a subtle difference show.
-    factor = cho_factor(kernel + (np.trace(kernel) / n + 1e-9) * np.eye(n), check_finite=False)
-    (a, a2, a3), (b, b2, b3) = _moments(cho_solve(factor, kernel, check_finite=False)), same
+    shrunk = np.linalg.solve(kernel + (np.trace(kernel) / n + 1e-9) * np.eye(n), kernel)
+    (a, a2, a3), (b, b2, b3) = _moments(shrunk), same
     variance = 2 * a2 * b2 / (n * (n - 3))
     if not variance > 1e-20:
         return 0.5
@@ -115,5 +114,5 @@ def _moments(matrix: np.ndarray) -> _Moments:
     sums = matrix.sum(axis=0) - matrix.diagonal()
     centred = matrix - (sums + sums[:, None]) / (n - 2) + sums.sum() / ((n - 1) * (n - 2))
     np.fill_diagonal(centred, 0)
-    square = blas.dgemm(1.0, centred, centred)
+    square = centred @ centred
     return centred, np.trace(square), (square * centred).sum()

@@ -72,7 +72,11 @@ def solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
     if (n := len(factor)) < _LARGE:
         return lapack.spotrs(factor, right, lower=1)[0].astype(np.float64)
     out = np.array(right, dtype=np.float32, order="F")
-    _call("lapack", "spotrs", b"L", n, out.shape[1], factor, n, out, n, np.zeros(1, dtype=np.intc))
+    if (k := out.shape[1]) == 1:  # LAPACK would first copy the whole factor
+        for transpose in (b"N", b"T"):
+            _call("blas", "strsv", b"L", transpose, b"N", n, factor, n, out, 1)
+    else:
+        _call("lapack", "spotrs", b"L", n, k, factor, n, out, n, np.zeros(1, dtype=np.intc))
     return out.astype(np.float64)
 
 
