@@ -18,10 +18,11 @@ for ax, (data, points) in zip(axes[0], panels, strict=True):
     for _, name, seconds, accuracy in points.itertuples(index=False):
         is_ours = name.startswith(("ALT", "PRISM"))
         ax.scatter(seconds, accuracy, s=55, color="C3" if is_ours else "0.4")
-        ax.annotate(name, (seconds, accuracy), (7, 0), textcoords="offset points", va="center")
+        place = (5, -10) if name == "ALT" else (7, 0)  # the pipeline's point may lie on it
+        ax.annotate(name, (seconds, accuracy), place, textcoords="offset points", va="center")
     title, measure = data.split(": ")
     ax.set(xscale="log", title=title, xlabel="Seconds to fit and predict", ylabel=f"Mean {measure}")
-    ax.set_xlim(points.seconds.min() / 1.6, points.seconds.max() * 12)
+    ax.set_xlim(points.seconds.min() / 1.6, points.seconds.max() * 25)
     ax.margins(y=0.12)
     ax.xaxis.set_major_formatter("{x:g}")
     ax.grid(alpha=0.3)
