@@ -118,7 +118,7 @@ class DefaultMethod:
 
             return run_network(kept_twin(build, device, self, scaling, readout), z, lengths)
         if readout is None:
-            out = np.empty((len(z), self.n_features), dtype=np.float32)
+            out: np.ndarray = np.empty((len(z), self.n_features), dtype=np.float32)
         else:
             out = np.zeros((len(z), len(readout.intercept)))
         for family, columns in families:
