@@ -77,8 +77,15 @@ def run(model, path, seed):
     return balanced_accuracy_score(y, found), time.perf_counter() - start
 
 
-MODELS = {f.__name__: f for f in (alt, pipeline, minirocket, quant, band_powers, prism)}
-TITLES = ["ALT", "ALT + SVC", "MiniRocket", "QUANT", "band powers", "PRISM"]
+TITLES = {
+    alt: "ALT",
+    pipeline: "ALT + SVC",
+    minirocket: "MiniRocket",
+    quant: "QUANT",
+    band_powers: "band powers",
+    prism: "PRISM",
+}
+MODELS = {model.__name__: model for model in TITLES}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path)
 parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS)[:-1])
@@ -96,7 +103,7 @@ for name in args.models:
         model(few, np.arange(40) % 2, None, few, 0)
     seeds = range(args.seeds if model in (alt, pipeline, prism) else args.peer_seeds)
     scores, times = np.mean([[run(model, path, s) for path in paths] for s in seeds], axis=0).T
-    title = TITLES[list(MODELS).index(name)]
+    title = TITLES[model]
     row(title, *(f"{score:.3f}" for score in [*scores, scores.mean()]), times.sum())
     data = f"{len(paths)} real recordings, unseen subjects: balanced accuracy"
     record(args.record, data, title, times.sum(), scores.mean())

@@ -10,6 +10,7 @@ from tsfeat._core.compiling import kernel
 # Standardised values stop here, so that a wild spike stays a spike and nothing overflows.
 LIMIT = 1e4
 CHUNK_VALUES = 2**20  # read at a time: 8 MB in double precision
+JOB_VALUES = CHUNK_VALUES // 4  # where threads share the reading, so that each gets some
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ class Series:
         Yield places in `rows`, sorted by series; their rows in a piece; and that piece.
         """
         needed, which = np.unique(rows, return_inverse=True)
-        for chunk, part in self.pieces(needed, CHUNK_VALUES // 4):
+        for chunk, part in self.pieces(needed, JOB_VALUES):
             local = np.full(len(needed), -1)
             local[chunk] = np.arange(len(chunk))
             places = np.flatnonzero(local[which] >= 0)

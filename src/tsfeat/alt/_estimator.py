@@ -27,6 +27,7 @@ from tsfeat._core.state import fitting
 from tsfeat._core.weights import class_weights
 from tsfeat.alt._adapting import adapt_readout
 from tsfeat.alt._base import ALTBase
+from tsfeat.alt._digests import look_up
 from tsfeat.alt._fitting import fit_features
 from tsfeat.alt._method import Method
 from tsfeat.alt._parameters import check_settings, count_threads, progress_bar
@@ -305,7 +306,7 @@ class ALTTransformer(ClassifierMixin, TransformerMixin, ALTBase):
                 readout, known = fit_classes(features, training, by_class, rng)
                 self.model_, self.training_scores_ = replace(self.model_, readout=readout), known
                 if self.familiarity_ is not None:
-                    held_out = known.scores[np.searchsorted(known.digests, training.digests)]
+                    held_out = known.scores[look_up(known.digests, training.digests)[1]]
                     self.familiarity_ = self.familiarity_.with_votes(held_out)
                 output = known.votes(np.empty((len(series), len(by_class))), training.digests)
         return output if len(series) == n else None

@@ -84,12 +84,12 @@ class Familiarity:
         references = self.references * _doubt(held_out[self.rows])
         return replace(self, references=references, heeds_votes=True)
 
-    def score(
-        self, raw: np.ndarray, z: np.ndarray, lengths: np.ndarray, scores: np.ndarray
-    ) -> np.ndarray:
-        """Return the share of held-out training series that are stranger than each of these."""
+    def strangeness(self, raw: np.ndarray, z: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         x = np.hstack([raw[:, self.columns], levels(z, lengths)])
-        strangeness = _strangeness(x, self.means, self.gains)
+        return _strangeness(x, self.means, self.gains)
+
+    def score(self, strangeness: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Return the share of held-out training series that are stranger than each of these."""
         if self.heeds_votes:
             strangeness = strangeness * _doubt(scores)
         return 1 - np.searchsorted(np.sort(self.references), strangeness) / len(self.references)

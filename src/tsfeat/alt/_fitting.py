@@ -94,8 +94,7 @@ def _fit_familiarity(
 ) -> Familiarity:
     """Use the first family's features; the later ones are made to ignore level and gain."""
     columns = Familiarity.choose_columns(method.blocks[0].width)
-    x = np.hstack([raw.take(columns, axis=1), training.levels[rows]])
-    x = x if tame.all() else x[tame]
+    x = np.hstack([raw.take(columns, axis=1), training.levels[rows]])[tame]
     fold = vote_folds(training, rng, most=_FAMILIARITY_FOLDS)[0]
     rows = rows[tame]
     return Familiarity.fit(columns, rows, x, training.codes[rows], fold[rows])

@@ -40,10 +40,11 @@ class Model:
         self, familiarity: Familiarity, z: np.ndarray, lengths: np.ndarray, device: str
     ) -> np.ndarray:
         raw = self.method.run(z, lengths, None, None, device)
+        strangeness = familiarity.strangeness(raw, z, lengths)  # before scaling overwrites `raw`
         scores = np.empty((len(z), 0))
         if self.scaling is not None and self.readout is not None:
-            scores = self.readout.scores(self.scaling.apply(raw.copy()))
-        return np.column_stack([scores, familiarity.score(raw, z, lengths, scores)])
+            scores = self.readout.scores(self.scaling.apply(raw))
+        return np.column_stack([scores, familiarity.score(strangeness, scores)])
 
 
 def run_model(

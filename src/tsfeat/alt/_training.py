@@ -7,7 +7,7 @@ import numpy as np
 
 from tsfeat._core.folds import shuffle_by_class
 from tsfeat._core.scaling import wild_series
-from tsfeat._core.series import CHUNK_VALUES, Reader, Series
+from tsfeat._core.series import CHUNK_VALUES, JOB_VALUES, Reader, Series
 from tsfeat._core.threads import on_threads
 from tsfeat._core.weights import check_sample_weight
 from tsfeat.alt._digests import digest
@@ -77,7 +77,7 @@ def describe_training_set(
         digests[rows], means[rows] = digest(z, part.lengths), levels(z, part.lengths)
         extremes[:, rows, 0] = z.min(axis=(1, 2)), z.max(axis=(1, 2))
 
-    list(on_threads(note, series.pieces(None, CHUNK_VALUES // 4), settings.n_workers))
+    list(on_threads(note, series.pieces(None, JOB_VALUES), settings.n_workers))
     wild = wild_series(*extremes)[:, 0]
     n_wild = np.bincount(codes, wild)
     wild &= ~((n_wild > 2) & (2 * n_wild > np.bincount(codes)))[codes]  # a loud class is no fault

@@ -101,8 +101,7 @@ def _draw_views(
     partial = rng.permuted(lane % 4 == 0, axis=1)
     parts = np.clip([np.where(partial, start, 0), np.where(partial, start + width, 1)], 0, 1)
 
-    is_useful = np.bincount(useful, minlength=live.max() + 1)[live] > 0
-    barred = ~is_useful & (np.arange(n_panels) % 8 != 5)[:, None]
+    barred = ~np.isin(live, useful) & (np.arange(n_panels) % 8 != 5)[:, None]
     # Each pool takes the channels that have waited longest, so that all get read.
     pool = np.zeros((n_panels, 2, min(len(live), _POOL)), dtype=np.int64)
     uses = np.zeros(len(live))

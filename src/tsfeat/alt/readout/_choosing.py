@@ -36,7 +36,7 @@ def choose(problem: Problem, trial: Trial, team: Team) -> tuple[list[Choice], np
 
     wanted = departures(targets)
 
-    features = problem.features(slice(None) if len(targets) == len(problem.targets) else trial.rows)
+    features = problem.sample(trial.rows)
 
     def try_block(block: Block) -> tuple[float, np.ndarray, KernelRidge | None]:
         x = features[:, block.columns]

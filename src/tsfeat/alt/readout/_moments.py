@@ -46,7 +46,7 @@ class MomentRidge:
     def add(self, fold: int, x: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
         """Add rows of one fold. Different folds may be added side by side."""
         roots = np.sqrt(weights, dtype=np.float32)[:, None]
-        x = x.take(self.columns, axis=1, mode="wrap")  # "wrap" skips a buffered bounds check
+        x = x.take(self.columns, axis=1)
         x *= roots
         right = np.column_stack([targets, np.ones(len(x))]) * roots
         add_moments(x, self.grams[fold])

@@ -79,7 +79,7 @@ def _deal(
     shape, emphasis = (problem.targets.shape[1], fold.max() + 1), None
     if block.sparse:
         rows, weights = thin(problem.weights, _EMPHASIS_ROWS, rng)
-        x = problem.features(slice(None) if len(rows) == len(fold) else rows)[:, block.columns]
+        x = problem.sample(rows)[:, block.columns]
         emphasis = emphasise(x, problem.targets[rows], weights, fold[rows], shape[1])
     n_parts = -(-block.width // part_width(block, len(fold)))
     hands = np.array_split(rng.permutation(block.width), n_parts)

@@ -31,6 +31,10 @@ class Problem:
     fold: np.ndarray  # (n,), for the held-out scores that are returned
     n_threads: int = 1
 
+    def sample(self, rows: np.ndarray) -> np.ndarray:
+        """Return the features of sorted, distinct rows; without a copy, if those are all."""
+        return self.features(slice(None) if len(rows) == len(self.targets) else rows)
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
