@@ -18,6 +18,7 @@ import threadpoolctl
 from estimators import alt, both, prism
 from numba.core.compiler_lock import global_compiler_lock
 from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_limits
 
 from tsfeat._core import threads
 from tsfeat._core.threads import count_workers, in_parallel, one_blas_thread
@@ -139,7 +140,9 @@ def test_a_fork_while_another_thread_is_fitting(monkeypatch):
 
     expected = alt().fit(X, y).score(X, y)
     install(SlowBlas(), monkeypatch)
-    with ThreadPoolExecutor(1) as pool:
+    # The stand-in takes the limit meant for the real BLAS, and OpenBLAS can hang a fork that comes
+    # during one of its threaded calls.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
         fitting = pool.submit(alt().fit, X, y)
         assert is_limiting.wait(60)
         assert in_a_forked_worker(fit_and_count_blas_threads) == (expected, 8)
